@@ -1,0 +1,42 @@
+EXTENSION = pg_kafka_sink
+VERSION = $(shell sed -n "s/^default_version = '\(.*\)'/\1/p" $(EXTENSION).control)
+
+MODULE_big = $(EXTENSION)
+OBJS = $(patsubst %.c,%.o,$(sort $(wildcard src/*.c src/*/*.c)))
+
+# In the order in which they depend on each other.
+SCHEMA = $(addprefix src/schema/,$(addsuffix .sql,\
+	message processors collections servers catalog operating))
+DATA_built = $(EXTENSION)--$(VERSION).sql
+
+REGRESS = $(sort $(basename $(notdir $(wildcard sql/*.sql))))
+REGRESS_OPTS = --load-extension=$(EXTENSION) --encoding=UTF8 --no-locale
+
+PG_CONFIG ?= pg_config
+PKG_CONFIG ?= pkg-config
+LIBRARIES = rdkafka jansson libpcre2-8
+
+# These goals install what they need first, so they must work on a machine without PGXS.
+SELF_CONTAINED = test demo lint bench
+
+ifneq ($(filter $(SELF_CONTAINED),$(MAKECMDGOALS)),)
+include test/targets.mk
+else
+
+PG_CPPFLAGS = -Isrc $(shell $(PKG_CONFIG) --cflags $(LIBRARIES))
+PG_CFLAGS = -fvisibility=hidden -pthread -MMD -MP
+SHLIB_LINK = $(shell $(PKG_CONFIG) --libs $(LIBRARIES)) -pthread
+EXTRA_CLEAN = $(OBJS:.o=.d)
+
+# Nothing here is worth inlining into JIT code, and bitcode would need clang.
+override with_llvm = no
+
+PGXS := $(shell $(PG_CONFIG) --pgxs)
+include $(PGXS)
+
+$(DATA_built): $(SCHEMA)
+	cat $^ > $@
+
+-include $(OBJS:.o=.d)
+
+endif

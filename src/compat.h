@@ -1,0 +1,63 @@
+/*
+ * compat.h
+ *	  The differences between PostgreSQL 15 and 18.  No other file tests PG_VERSION_NUM.
+ */
+#ifndef KAFKA_SINK_COMPAT_H
+#define KAFKA_SINK_COMPAT_H
+
+#include "catalog/pg_database.h"
+#include "catalog/pg_foreign_server.h"
+#include "catalog/pg_proc.h"
+#include "fmgr.h"
+#include "utils/acl.h"
+
+#if PG_VERSION_NUM < 150000
+#error "pg_kafka_sink needs PostgreSQL 15 or later"
+#endif
+
+#if PG_VERSION_NUM >= 160000
+#include "varatt.h"
+#define compat_can_set_role(member, role) member_can_set_role(member, role)
+#define compat_server_aclcheck(id, role) \
+	object_aclcheck(ForeignServerRelationId, id, role, ACL_USAGE)
+#define compat_function_aclcheck(id, role) \
+	object_aclcheck(ProcedureRelationId, id, role, ACL_EXECUTE)
+#define compat_database_aclcheck(id, role) \
+	object_aclcheck(DatabaseRelationId, id, role, ACL_CONNECT)
+#define compat_parse_qualified_name(name) stringToQualifiedNameList(name, NULL)
+#define compat_insert_index_tuples(info, slot, estate) \
+	ExecInsertIndexTuples(info, slot, estate, false, false, NULL, NIL, false)
+#else
+/* We build with hidden visibility, which 15's headers do not expect. */
+#undef PGDLLEXPORT
+#define PGDLLEXPORT __attribute__((visibility("default")))
+#define compat_can_set_role(member, role) is_member_of_role(member, role)
+#define compat_server_aclcheck(id, role) pg_foreign_server_aclcheck(id, role, ACL_USAGE)
+#define compat_function_aclcheck(id, role) pg_proc_aclcheck(id, role, ACL_EXECUTE)
+#define compat_database_aclcheck(id, role) pg_database_aclcheck(id, role, ACL_CONNECT)
+#define compat_parse_qualified_name(name) stringToQualifiedNameList(name)
+#define compat_insert_index_tuples(info, slot, estate) \
+	ExecInsertIndexTuples(info, slot, estate, false, false, NULL, NIL)
+#endif
+
+#if PG_VERSION_NUM >= 170000
+#define COMPAT_WORKER_NEEDS_LOGIN false
+#define COMPAT_WORKER_CONNECT_FLAGS BGWORKER_BYPASS_ROLELOGINCHECK
+#else
+#define COMPAT_WORKER_NEEDS_LOGIN true
+#define COMPAT_WORKER_CONNECT_FLAGS 0
+#endif
+
+#if PG_VERSION_NUM >= 180000
+#define compat_executor_run(query) ExecutorRun(query, ForwardScanDirection, 0)
+#else
+#define compat_executor_run(query) ExecutorRun(query, ForwardScanDirection, 0, false)
+#endif
+
+/* Declares a function that SQL calls, and opens its definition. */
+#define SQL_FUNCTION(name) \
+	extern PGDLLEXPORT Datum name(PG_FUNCTION_ARGS); \
+	PG_FUNCTION_INFO_V1(name); \
+	Datum name(PG_FUNCTION_ARGS)
+
+#endif

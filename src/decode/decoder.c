@@ -1,0 +1,75 @@
+/*
+ * decoder.c
+ *	  The table of formats, and what is common to them.
+ */
+#include "postgres.h"
+
+#include "utils/builtins.h"
+
+#include "decode/decoder.h"
+#include "message/document_jsonb.h"
+
+/* "auto" is for keys only, and must stay last. */
+static const Format *const formats[] = {&format_json, &format_text, &format_bytes, &format_auto};
+
+static Doc
+read_key(KeyReader *reader, Bytes raw)
+{
+	return decoder_read((Decoder *) reader, raw);
+}
+
+Decoder *
+decoder_open(const char *format, bool is_key, Config options)
+{
+	Decoder *decoder = palloc0(sizeof(Decoder));
+	const char *names[lengthof(formats) + 1] = {0};
+
+	for (int i = 0; i < lengthof(formats) - !is_key; i++)
+		names[i] = formats[i]->name;
+	decoder->key_reader.read = read_key;
+	decoder->format = formats[names_choose(names, format, "format", is_key ? "key_format" : "value_format")];
+	decoder->is_key = is_key;
+	decoder->nul = config_choice(options, "nul", NAMES("error", "strip", "replace"), NUL_ERROR);
+	decoder->context = CurrentMemoryContext;
+	if (decoder->format->open)
+		decoder->format->open(decoder, options);
+	return decoder;
+}
+
+Doc
+decoder_read(Decoder *decoder, Bytes bytes)
+{
+	Doc doc;
+
+	if (bytes.data == NULL)
+		return DOCUMENT_ABSENT;
+	if (bytes.len > MESSAGE_MAX_BYTES)
+		ereport(ERROR, errcode(ERRCODE_DATA_EXCEPTION),
+				errmsg("message of %d bytes is larger than the limit of 64 MB", bytes.len),
+				errhint("Split it into several messages."));
+	doc = decoder->format->decode(decoder, bytes);
+	return doc.kind == DOC_NULL ? DOCUMENT_ABSENT : doc;
+}
+
+Message
+decode_record(Decoder *value_decoder, Decoder *key_decoder, const Record *record)
+{
+	return (Message){.value = decoder_read(value_decoder, record->value),
+					 .key_reader = &key_decoder->key_reader,
+					 .headers = record->headers,
+					 .record = record,
+					 .op = OP_DEFAULT};
+}
+
+/* kafka_sink.decode(data bytea, format text, options jsonb, is_key boolean) */
+SQL_FUNCTION(kafka_sink_decode)
+{
+	bytea *data = PG_GETARG_BYTEA_PP(0);
+	Config options = config_open(document_from_jsonb(PG_GETARG_JSONB_P(2)), "options", NULL);
+	Decoder *decoder = decoder_open(text_to_cstring(PG_GETARG_TEXT_PP(1)), PG_GETARG_BOOL(3), options);
+	Doc doc = decoder_read(decoder, (Bytes){VARDATA_ANY(data), (int) VARSIZE_ANY_EXHDR(data)});
+
+	if (doc.kind == DOC_ABSENT)
+		PG_RETURN_NULL();
+	PG_RETURN_JSONB_P(document_to_jsonb(doc));
+}

@@ -1,0 +1,195 @@
+/*
+ * document.h
+ *	  The tree that every format decodes to and every processor works on.
+ *
+ * A document holds exactly what jsonb can hold.  Strings are valid UTF-8 without NUL, numbers
+ * are text in the form that numeric prints, and the names in an object are distinct.  The order
+ * of fields means nothing.
+ *
+ * Documents are immutable: a step that changes a container builds a new one, so subtrees can be
+ * shared freely.  Text is not NUL-terminated and usually points into the raw message.
+ */
+#ifndef KAFKA_SINK_DOCUMENT_H
+#define KAFKA_SINK_DOCUMENT_H
+
+#include "compat.h"
+
+#define DOCUMENT_MAX_DEPTH 1000
+
+/* What one message may grow to. */
+#define DOCUMENT_MAX_BYTES ((Size) 256 * 1024 * 1024)
+
+typedef enum DocKind
+{
+	DOC_ABSENT, /* no value at all; never inside a container */
+	DOC_NULL,
+	DOC_BOOL,
+	DOC_NUMBER,
+	DOC_STRING,
+	DOC_ARRAY,
+	DOC_OBJECT,
+} DocKind;
+
+typedef struct Doc
+{
+	DocKind kind;
+	int len; /* bytes of text, items or fields; for DOC_BOOL, the value */
+	union
+	{
+		const char *text;
+		const struct Doc *items;
+		const struct Field *fields;
+	};
+} Doc;
+
+/* The hash makes most comparisons of names a single instruction. */
+typedef struct FieldName
+{
+	const char *data;
+	int len;
+	uint32 hash;
+} FieldName;
+
+typedef struct Field
+{
+	FieldName name;
+	Doc value;
+} Field;
+
+static inline FieldName
+field_name(const char *data, int len)
+{
+	const uint64 multiplier = UINT64CONST(0x9e3779b97f4a7c15);
+	uint64 hash = len;
+	uint64 word = 0;
+
+	if (len >= 8)
+	{
+		for (int i = 0; i < len - 8; i += 8)
+		{
+			memcpy(&word, data + i, 8);
+			hash = (hash ^ word) * multiplier;
+			hash ^= hash >> 32;
+		}
+		memcpy(&word, data + len - 8, 8);
+	}
+	else if (len >= 4)
+	{
+		uint32 head, tail;
+
+		memcpy(&head, data, 4);
+		memcpy(&tail, data + len - 4, 4);
+		word = (uint64) head << 32 | tail;
+	}
+	else if (len > 0)
+		word = (uint64) (uint8) data[0] << 24 | (uint8) data[len / 2] << 16 | (uint8) data[len - 1] << 8;
+	hash = (hash ^ word) * multiplier;
+	return (FieldName){data, len, (uint32) (hash >> 32)};
+}
+
+static inline FieldName
+field_name_of(const char *string)
+{
+	return field_name(string, (int) strlen(string));
+}
+
+static inline bool
+field_name_equal(FieldName a, FieldName b)
+{
+	return a.hash == b.hash && a.len == b.len && memcmp(a.data, b.data, a.len) == 0;
+}
+
+static inline char *
+field_name_cstring(FieldName name)
+{
+	return pnstrdup(name.data, name.len);
+}
+
+#define DOCUMENT_ABSENT ((Doc){.kind = DOC_ABSENT})
+#define DOCUMENT_NULL ((Doc){.kind = DOC_NULL})
+
+static inline Doc
+document_bool(bool value)
+{
+	return (Doc){.kind = DOC_BOOL, .len = value};
+}
+
+static inline Doc
+document_string(const char *data, int len)
+{
+	return (Doc){.kind = DOC_STRING, .len = len, .text = data};
+}
+
+static inline Doc
+document_string_of(const char *string)
+{
+	return document_string(string, (int) strlen(string));
+}
+
+static inline Doc
+document_array(const Doc *items, int count)
+{
+	return (Doc){.kind = DOC_ARRAY, .len = count, .items = items};
+}
+
+/* The names must be distinct; see fields_remove_duplicates(). */
+static inline Doc
+document_object(const Field *fields, int count)
+{
+	return (Doc){.kind = DOC_OBJECT, .len = count, .fields = fields};
+}
+
+static inline bool
+document_is_container(Doc doc)
+{
+	return doc.kind >= DOC_ARRAY;
+}
+
+/* Absent or null. */
+static inline bool
+document_is_nothing(Doc doc)
+{
+	return doc.kind <= DOC_NULL;
+}
+
+static inline Field *
+fields_allocate(int count)
+{
+	return palloc(sizeof(Field) * count);
+}
+
+/* Returns absent if there is no such field, or if doc is no object. */
+extern Doc document_get(Doc doc, FieldName name);
+extern Doc document_get_named(Doc doc, const char *name);
+
+/* A copy of the object with one field set, or removed if the value is absent. */
+extern Doc document_set(Doc object, FieldName name, Doc value);
+extern Doc document_wrap(FieldName name, Doc value);
+
+/* Applies a function to each item or field value; a field that becomes absent is removed. */
+typedef Doc (*DocumentMapper)(const void *arg, Doc doc);
+extern Doc document_map(Doc container, DocumentMapper mapper, const void *arg);
+
+extern bool document_is_string(Doc doc, const char *string);
+extern Doc document_hex(const char *bytes, int len);
+
+/* A scalar's own text, or a container's jsonb text, as a string. */
+extern Doc document_to_text(Doc doc);
+extern char *document_to_cstring(Doc doc);
+
+/* "an object", "a number" and so on, for messages. */
+extern const char *document_kind_name(Doc doc);
+
+extern void document_check_size(Size bytes);
+extern void document_check_depth(int depth);
+
+/* jsonb's order of keys: by length, then by bytes. */
+extern int field_name_compare(FieldName a, FieldName b);
+
+/* Fills order with the indexes of the fields, sorted by name and then by position. */
+extern void fields_sort(const Field *fields, int count, int *order);
+
+/* Keeps the last of equal names and returns the new count; *repeated gets one such name. */
+extern int fields_remove_duplicates(Field *fields, int count, FieldName *repeated);
+
+#endif
