@@ -1,0 +1,1 @@
+"""The commands of test/run, other than pytest and the benchmark."""

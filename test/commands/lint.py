@@ -1,0 +1,72 @@
+"""Runs the named linters, or all of them, and reports every one that objects."""
+
+import os
+import shlex
+import sys
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+from harness.build import Build
+from harness.system import CHECKOUT, run
+
+
+def files(*patterns: str) -> list[Path]:
+    found = (path for pattern in patterns for path in CHECKOUT.glob(pattern))
+    return sorted(path.relative_to(CHECKOUT) for path in found)
+
+
+def c_format() -> None:
+    run(["clang-format", "--dry-run", "--Werror", *files("src/**/*.[ch]", "test/**/*.[ch]")])
+
+
+def c_warnings() -> None:
+    Build(COPT="-Werror").make()
+
+
+def c_tidy() -> None:
+    build = Build(COPT="-Werror")
+    build.make("--eval=sources:", "sources")
+    flags = shlex.split(run(build.make_command("--eval=flags: ; @echo $(CPPFLAGS)", "flags")))
+
+    def findings(source: Path) -> str:
+        try:
+            # Assertions tell the analyzer what cannot happen.
+            run(["clang-tidy", "--quiet", source, "--", *flags, "-DUSE_ASSERT_CHECKING"])
+        except RuntimeError as failure:
+            return str(failure).partition("\n")[2]
+        return ""
+
+    with ThreadPoolExecutor(os.cpu_count()) as pool:
+        if report := "".join(pool.map(findings, files("src/**/*.c"))):
+            raise RuntimeError(report)
+
+
+def python() -> None:
+    run([sys.executable, "-m", "ruff", "check"])
+    run([sys.executable, "-m", "ruff", "format", "--diff"])
+
+
+def shell() -> None:
+    run(["shellcheck", *files(".ci/run", "test/run", "test/**/*.sh")])
+
+
+LINTERS = {linter.__name__: linter for linter in (c_format, c_warnings, c_tidy, python, shell)}
+
+
+def main(names: list[str]) -> int:
+    if unknown := set(names) - set(LINTERS):
+        sys.exit(f"no linter {', '.join(unknown)}; there are {', '.join(LINTERS)}")
+    status = 0
+    for name in names or LINTERS:
+        try:
+            LINTERS[name]()
+        except RuntimeError as failure:
+            print(f"{name}: FAILED\n{failure}", flush=True)
+            status = 1
+        else:
+            print(f"{name}: ok", flush=True)
+    return status
+
+
+if __name__ == "__main__":
+    sys.exit(main(sys.argv[1:]))

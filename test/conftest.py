@@ -1,0 +1,109 @@
+"""One cluster and one broker serve the whole run; each test has its own database and topics."""
+
+import os
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack
+from typing import Any
+
+import pytest
+
+from harness.broker import Broker, running_broker
+from harness.database import Database
+from harness.installation import Installation, private_installation
+from harness.kafka import Kafka, Topic
+from harness.postgres import Postgres, running_postgres
+from harness.server_log import signs_of_trouble
+from harness.system import LOOPBACK, free_port
+
+
+@pytest.fixture(scope="session")
+def installation() -> Iterator[Installation]:
+    with private_installation() as installation:
+        yield installation
+
+
+@pytest.fixture(scope="session")
+def shared_postgres(installation: Installation) -> Iterator[Postgres]:
+    with running_postgres(installation) as postgres:
+        yield postgres
+
+
+@pytest.fixture(scope="session")
+def shared_broker() -> Iterator[Broker]:
+    with running_broker() as broker:
+        yield broker
+
+
+@pytest.fixture(scope="session")
+def shared_kafka(request: pytest.FixtureRequest) -> Iterator[Kafka]:
+    if address := os.environ.get("TEST_KAFKA_BROKERS"):
+        kafka = Kafka(address)
+        yield kafka
+        kafka.delete_own_topics()
+    else:
+        yield request.getfixturevalue("shared_broker")
+
+
+@pytest.fixture
+def postgres(shared_postgres: Postgres, request: pytest.FixtureRequest) -> Iterator[Postgres]:
+    """The cluster, which a test may stop or restart. A crash or a leak in its log is a failure."""
+    shared_postgres.restore()
+    start = shared_postgres.log_position()
+    yield shared_postgres
+
+    log = shared_postgres.log(since=start)
+    print(log[-20_000:])
+    allow_kill = request.node.get_closest_marker("kills_a_backend") is not None
+    if trouble := signs_of_trouble(log, allow_kill):
+        pytest.fail("the server's log shows:\n" + "\n".join(trouble[:20]), pytrace=False)
+
+
+@pytest.fixture
+def new_database(postgres: Postgres) -> Iterator[Callable[..., Database]]:
+    """Postgres.create_database, for databases that go at the end of the test."""
+    with ExitStack() as cleanup:
+
+        def create(*arguments: Any, **options: Any) -> Database:
+            database = postgres.create_database(*arguments, **options)
+            cleanup.callback(postgres.drop_database, database)
+            # An open transaction would hold up a worker, and with it the shutdown or the drop.
+            cleanup.callback(postgres.restore)
+            cleanup.callback(database.close)
+            return database
+
+        yield create
+
+
+@pytest.fixture
+def db(new_database: Callable[..., Database]) -> Database:
+    """A superuser's session in a new database that has the extension."""
+    return new_database()
+
+
+@pytest.fixture
+def kafka(shared_kafka: Kafka, db: Database) -> Kafka:
+    """A running Kafka, known in db as the server "kafka"."""
+    # Only now is it certain that nothing reads the last test's topics.
+    shared_kafka.delete_own_topics()
+    db.create_server(shared_kafka.address)
+    return shared_kafka
+
+
+@pytest.fixture
+def broker(shared_broker: Broker, db: Database) -> Iterator[Broker]:
+    """Instead of kafka, for a test that stops or restarts it."""
+    db.create_server(shared_broker.address)
+    yield shared_broker
+    shared_broker.restore()
+
+
+@pytest.fixture
+def no_broker(db: Database) -> None:
+    """Instead of kafka: the server "kafka" is a port on which nothing listens."""
+    db.create_server(f"{LOOPBACK}:{free_port()}")
+
+
+@pytest.fixture
+def topic(kafka: Kafka) -> Topic:
+    """An empty topic with one partition."""
+    return kafka.create_topic()

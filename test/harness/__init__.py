@@ -1,0 +1,1 @@
+"""Real PostgreSQL and Kafka servers for the tests, the demo and the benchmark."""

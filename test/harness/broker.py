@@ -1,0 +1,137 @@
+"""Apache Kafka as one KRaft node on loopback, and its command-line tools."""
+
+import os
+import shutil
+import subprocess
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from harness.kafka import Kafka
+from harness.system import (
+    LOOPBACK,
+    as_server,
+    free_port,
+    run,
+    scratch_folder,
+    spawn_server,
+    unique_name,
+)
+from harness.wait import wait_until
+
+# Small and quick to start, rather than fast in the long run.
+_JAVA = ["java", "-Xmx512m", "-XX:+UseSerialGC", "-XX:TieredStopAtLevel=1", "-XX:-UsePerfData"]
+_JAVA += ["-Djava.net.preferIPv4Stack=true", "-Dorg.slf4j.simpleLogger.defaultLogLevel=warn"]
+
+_CONFIG = {
+    "process.roles": "broker,controller",
+    "node.id": 1,
+    "controller.listener.names": "CONTROLLER",
+    "auto.create.topics.enable": "false",
+    "group.initial.rebalance.delay.ms": 0,
+    "offsets.topic.num.partitions": 1,
+    "offsets.topic.replication.factor": 1,
+    "transaction.state.log.num.partitions": 1,
+    "transaction.state.log.replication.factor": 1,
+    "transaction.state.log.min.isr": 1,
+    "share.coordinator.state.topic.replication.factor": 1,
+    "num.network.threads": 2,
+    "num.io.threads": 2,
+    # Starting and stopping each take a few heartbeats.
+    "broker.heartbeat.interval.ms": 250,
+    "log.cleaner.dedupe.buffer.size": 8 << 20,
+    "log.segment.delete.delay.ms": 1000,
+    # Tests give messages old timestamps.
+    "log.retention.ms": -1,
+}
+
+_START_TIMEOUT = 120
+
+
+def kafka_tool(name: str, *arguments: str, stdin: str = "") -> str:
+    """Runs a class of org.apache.kafka.tools, such as ConsoleProducer, and returns its output."""
+    java = [*_JAVA, "-Dfile.encoding=UTF-8", "-cp", _jars() / "*"]
+    return run([*java, f"org.apache.kafka.tools.{name}", *arguments], input=stdin)
+
+
+class Broker(Kafka):
+    """A Kafka that we started, and so may stop."""
+
+    def __init__(self, folder: Path, config: Mapping[str, Any]) -> None:
+        super().__init__(f"{LOOPBACK}:{free_port()}")
+        self.folder = folder
+        self._log = folder / "kafka.log"
+        self._properties = folder / "server.properties"
+        self._java = [*_JAVA, "-cp", folder / "jars" / "*"]
+        self._process: subprocess.Popen | None = None
+
+        controller = f"{LOOPBACK}:{free_port()}"
+        self._config = {
+            **_CONFIG,
+            "listeners": f"PLAINTEXT://{self.address},CONTROLLER://{controller}",
+            "controller.quorum.voters": f"1@{controller}",
+            "log.dirs": folder / "data",
+            **config,
+        }
+
+    def initialize(self) -> None:
+        # The cache may be in a home folder that the servers' user cannot read.
+        shutil.copytree(_jars(), self.folder / "jars")
+        self._properties.write_text("".join(f"{k}={v}\n" for k, v in self._config.items()))
+        run(["chmod", "-R", "a+rX", self.folder / "jars", self._properties])
+
+        options = ["--config", self._properties, "--cluster-id", unique_name("cluster")]
+        command = [*self._java, "kafka.tools.StorageTool", "format", *options]
+        run(as_server(command), cwd=self.folder)
+
+    def start(self) -> None:
+        self._process = spawn_server([*self._java, "kafka.Kafka", self._properties], self._log)
+        wait_until(self._is_ready, timeout=_START_TIMEOUT)
+
+    def stop(self, kill: bool = False) -> None:
+        self.disconnect()
+        if not self.is_running:
+            return
+        if kill:
+            self._process.kill()
+        else:
+            self._process.terminate()
+        self._process.wait(_START_TIMEOUT)
+
+    def restart(self, kill: bool = False) -> None:
+        self.stop(kill)
+        self.start()
+
+    def restore(self) -> None:
+        """Undoes a stop."""
+        if not self.is_running:
+            self.start()
+
+    @property
+    def is_running(self) -> bool:
+        return self._process is not None and self._process.poll() is None
+
+    def log(self) -> str:
+        return self._log.read_text(errors="replace")
+
+    def _is_ready(self) -> bool:
+        if not self.is_running:
+            raise RuntimeError(f"Kafka has exited:\n{self.log()[-4000:]}")
+        return self.is_reachable()
+
+
+@contextmanager
+def running_broker(config: Mapping[str, Any] | None = None) -> Iterator[Broker]:
+    with scratch_folder("kafka") as folder:
+        broker = Broker(folder, config or {})
+        broker.initialize()
+        try:
+            broker.start()
+            yield broker
+        finally:
+            broker.stop(kill=True)
+
+
+def _jars() -> Path:
+    return Path(os.environ["TEST_KAFKA_JARS"])

@@ -1,0 +1,56 @@
+"""A private PostgreSQL installation that holds this checkout's extension.
+
+PostgreSQL finds its libraries and shared files relative to the real path of its executable. So
+copies of three programs, among links to everything else, are an installation of their own.
+"""
+
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+from harness.build import Build, pg_config
+from harness.system import run, scratch_folder
+
+_COPIED_PROGRAMS = {"postgres", "initdb", "pg_ctl"}
+
+
+@dataclass(frozen=True)
+class Installation:
+    bindir: Path
+    build: Build
+
+
+@contextmanager
+def private_installation() -> Iterator[Installation]:
+    bindir, sharedir = Path(pg_config("bindir")), Path(pg_config("sharedir"))
+    folders = {bindir, sharedir, sharedir / "extension", Path(pg_config("pkglibdir"))}
+    # For a server that finds its shared libraries relative to itself.
+    folders.add(bindir.parent / "lib")
+
+    with scratch_folder("install") as root:
+        _mirror([folder for folder in folders if folder.is_dir()], root)
+        build = Build()
+        build.make("install", f"DESTDIR={root}")
+        # Whatever our umask; chmod does not follow the links.
+        run(["chmod", "-R", "a+rX", root])
+        yield Installation(_below(root, bindir), build)
+
+
+def _mirror(folders: list[Path], root: Path) -> None:
+    for folder in folders:
+        _below(root, folder).mkdir(parents=True, exist_ok=True)
+    for folder in folders:
+        for original in folder.iterdir():
+            mirrored = _below(root, original)
+            if mirrored.exists() or original.name.startswith("pg_kafka_sink"):
+                continue
+            if original.name in _COPIED_PROGRAMS:
+                shutil.copy(original, mirrored)
+            else:
+                mirrored.symlink_to(original)
+
+
+def _below(root: Path, path: Path) -> Path:
+    return root / path.relative_to("/")
