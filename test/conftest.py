@@ -11,9 +11,12 @@ from harness.broker import Broker, running_broker
 from harness.database import Database
 from harness.installation import Installation, private_installation
 from harness.kafka import Kafka, Topic
+from harness.numbered import create_table
 from harness.postgres import Postgres, running_postgres
 from harness.server_log import signs_of_trouble
-from harness.system import LOOPBACK, free_port
+from harness.system import SHARED_CASES, unused_address
+
+collect_ignore = [] if SHARED_CASES.is_dir() else ["test_shared_cases.py"]
 
 
 @pytest.fixture(scope="session")
@@ -100,10 +103,16 @@ def broker(shared_broker: Broker, db: Database) -> Iterator[Broker]:
 @pytest.fixture
 def no_broker(db: Database) -> None:
     """Instead of kafka: the server "kafka" is a port on which nothing listens."""
-    db.create_server(f"{LOOPBACK}:{free_port()}")
+    db.create_server(unused_address())
 
 
 @pytest.fixture
 def topic(kafka: Kafka) -> Topic:
     """An empty topic with one partition."""
     return kafka.create_topic()
+
+
+@pytest.fixture
+def table(db: Database) -> None:
+    """The table t (id int, note text)."""
+    create_table(db)

@@ -10,13 +10,12 @@ from typing import Any
 
 from harness.kafka import Kafka
 from harness.system import (
-    LOOPBACK,
     as_server,
-    free_port,
     run,
     scratch_folder,
     spawn_server,
     unique_name,
+    unused_address,
 )
 from harness.wait import wait_until
 
@@ -59,14 +58,14 @@ class Broker(Kafka):
     """A Kafka that we started, and so may stop."""
 
     def __init__(self, folder: Path, config: Mapping[str, Any]) -> None:
-        super().__init__(f"{LOOPBACK}:{free_port()}")
+        super().__init__(unused_address())
         self.folder = folder
         self._log = folder / "kafka.log"
         self._properties = folder / "server.properties"
         self._java = [*_JAVA, "-cp", folder / "jars" / "*"]
         self._process: subprocess.Popen | None = None
 
-        controller = f"{LOOPBACK}:{free_port()}"
+        controller = unused_address()
         self._config = {
             **_CONFIG,
             "listeners": f"PLAINTEXT://{self.address},CONTROLLER://{controller}",

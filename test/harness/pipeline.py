@@ -28,6 +28,12 @@ class Pipeline:
         assert updated == 1, f"{self.db.user} sees no pipeline {self.name}"
         self.name = columns.get("name", self.name)
 
+    def pause(self) -> None:
+        """Returns once the workers have gone."""
+        pids = self.worker_pids()
+        self.update(enabled=False)
+        wait_until(lambda: pids.isdisjoint(running_workers(self.db)))
+
     def delete(self) -> None:
         self.db.execute("DELETE FROM kafka_sink.pipeline WHERE name = %s", [self.name])
 
@@ -100,3 +106,10 @@ def create_pipeline(db: Database, *topics: object, **columns: Any) -> Pipeline:
 
 def _parameters(columns: Mapping[str, Any]) -> list[Any]:
     return [Jsonb(value) if name in _JSONB_COLUMNS else value for name, value in columns.items()]
+
+
+def running_workers(db: Database) -> list[int]:
+    return db.column(
+        "SELECT pid FROM pg_stat_activity"
+        " WHERE datname = current_database() AND backend_type = 'pg_kafka_sink worker'"
+    )

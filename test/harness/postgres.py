@@ -1,5 +1,6 @@
 """A scratch PostgreSQL cluster."""
 
+import os
 import signal
 import subprocess
 from collections.abc import Iterator, Mapping
@@ -88,6 +89,13 @@ class Postgres:
         """Undoes a stop, or a start with settings."""
         if not self.is_running or self._extra_settings:
             self.restart()
+        self.wait_until_ready()
+
+    def kill_backend(self, pid: int) -> None:
+        """Sends SIGKILL to one of this server's processes, and waits out the crash recovery."""
+        position = self.log_position()
+        os.kill(pid, signal.SIGKILL)
+        wait_until(lambda: "reinitializing" in self.log(since=position))
         self.wait_until_ready()
 
     @property

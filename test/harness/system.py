@@ -13,6 +13,7 @@ from pathlib import Path
 from typing import Any
 
 CHECKOUT = Path(__file__).resolve().parents[2]
+SHARED_CASES = CHECKOUT.parent / "shared" / "cases"
 LOOPBACK = "127.0.0.1"
 
 _SERVER_USER = pwd.getpwnam("nobody") if os.geteuid() == 0 else None
@@ -34,6 +35,10 @@ def free_port() -> int:
             except OSError:
                 continue
         return port
+
+
+def unused_address() -> str:
+    return f"{LOOPBACK}:{free_port()}"
 
 
 def give_to_server(path: Path) -> None:

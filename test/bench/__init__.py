@@ -1,0 +1,1 @@
+"""Workloads and contenders, measured in turns on one server."""
