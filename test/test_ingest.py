@@ -1,0 +1,67 @@
+"""ingest runs a pipeline in the caller's transaction, with no broker."""
+
+import psycopg
+import pytest
+
+from harness.numbered import before_insert, numbered, stored_ids
+from harness.pipeline import create_pipeline
+
+pytestmark = pytest.mark.usefixtures("no_broker", "table")
+
+
+def paused_pipeline(db, **columns):
+    return create_pipeline(db, "topic", enabled=False, **columns)
+
+
+def test_it_writes_skips_and_dead_letters(db):
+    pipeline = paused_pipeline(db, processors=[{"add_fields": {"fields": {"note": "key"}}}])
+
+    counts = pipeline.ingest([{"id": 1}, None, b"\xffbad", {"id": 2}], ["a", "b", "c", None])
+
+    assert counts == (2, 1, 1)
+    assert db.rows("SELECT id, note FROM t WHERE id = 1") == [(1, "a")]
+    assert stored_ids(db) == [1, 2]
+    (letter,) = pipeline.dead_letters()
+    assert (letter["raw_value"], letter["raw_key"]) == (b"\xffbad", b"c")
+
+
+def test_it_takes_no_messages(db):
+    assert paused_pipeline(db).ingest([]) == (0, 0, 0)
+
+
+def test_a_rollback_undoes_its_rows_and_dead_letters(db):
+    pipeline = paused_pipeline(db)
+
+    with db.connection.transaction(force_rollback=True):
+        pipeline.ingest([{"id": 1}, "bad"])
+        assert stored_ids(db) == [1]
+        assert stored_ids(db.session()) == []
+
+    assert (stored_ids(db), pipeline.dead_letters()) == ([], [])
+
+
+def test_keys_must_be_as_many_as_payloads(db):
+    with pytest.raises(psycopg.DataError, match="keys"):
+        paused_pipeline(db).ingest(numbered([1, 2]), ["only one"])
+
+
+def test_on_error_stop_raises_the_error_of_the_message(db):
+    with pytest.raises(psycopg.errors.InvalidTextRepresentation):
+        paused_pipeline(db, on_error="stop").ingest([{"id": 1}, {"id": "x"}])
+
+    assert stored_ids(db) == []
+
+
+def test_an_outage_is_raised_and_not_dead_lettered(db):
+    before_insert(db, "RAISE 'outage' USING ERRCODE = '53100';")
+
+    with pytest.raises(psycopg.errors.DiskFull):
+        paused_pipeline(db).ingest(numbered([1]))
+
+
+def test_it_works_without_preloading(postgres, db):
+    pipeline = paused_pipeline(db)
+    postgres.restart(shared_preload_libraries="")
+    db.reconnect()
+
+    assert pipeline.ingest([{"id": 1}, "bad"]) == (1, 0, 1)
