@@ -25,12 +25,14 @@ class Installation:
 @contextmanager
 def private_installation() -> Iterator[Installation]:
     bindir, sharedir = Path(pg_config("bindir")), Path(pg_config("sharedir"))
-    folders = {bindir, sharedir, sharedir / "extension", Path(pg_config("pkglibdir"))}
+    pkglibdir = Path(pg_config("pkglibdir"))
+    folders = {bindir, sharedir, sharedir / "extension", pkglibdir}
     # For a server that finds its shared libraries relative to itself.
     folders.add(bindir.parent / "lib")
 
     with scratch_folder("install") as root:
         _mirror([folder for folder in folders if folder.is_dir()], root)
+        _redirect_padded_paths(_below(root, bindir / "postgres"), [sharedir, pkglibdir], root)
         build = Build()
         build.make("install", f"DESTDIR={root}")
         # Whatever our umask; chmod does not follow the links.
@@ -50,6 +52,19 @@ def _mirror(folders: list[Path], root: Path) -> None:
                 shutil.copy(original, mirrored)
             else:
                 mirrored.symlink_to(original)
+
+
+def _redirect_padded_paths(program: Path, folders: list[Path], root: Path) -> None:
+    """For conda's builds, which do not relocate themselves.
+
+    conda writes its prefix over a long placeholder in the executable. That breaks PostgreSQL's
+    search for relative paths, but leaves room to do the same again. Other builds have no such room.
+    """
+    content = program.read_bytes()
+    for folder in folders:
+        redirected = bytes(_below(root, folder)) + b"\0"
+        content = content.replace(bytes(folder).ljust(len(redirected), b"\0"), redirected)
+    program.write_bytes(content)
 
 
 def _below(root: Path, path: Path) -> Path:
