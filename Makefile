@@ -1,5 +1,5 @@
 EXTENSION = pg_kafka_sink
-VERSION = $(shell sed -n "s/^default_version = '\(.*\)'/\1/p" $(EXTENSION).control)
+EXTVERSION = $(shell sed -n "s/^default_version = '\(.*\)'/\1/p" $(EXTENSION).control)
 
 MODULE_big = $(EXTENSION)
 OBJS = $(patsubst %.c,%.o,$(sort $(wildcard src/*.c src/*/*.c)))
@@ -7,7 +7,7 @@ OBJS = $(patsubst %.c,%.o,$(sort $(wildcard src/*.c src/*/*.c)))
 # In the order in which they depend on each other.
 SCHEMA = $(addprefix src/schema/,$(addsuffix .sql,\
 	message processors collections servers catalog operating))
-DATA_built = $(EXTENSION)--$(VERSION).sql
+DATA_built = $(EXTENSION)--$(EXTVERSION).sql
 
 REGRESS = $(sort $(basename $(notdir $(wildcard sql/*.sql))))
 REGRESS_OPTS = --load-extension=$(EXTENSION) --encoding=UTF8 --no-locale
@@ -23,10 +23,10 @@ ifneq ($(filter $(SELF_CONTAINED),$(MAKECMDGOALS)),)
 include test/targets.mk
 else
 
-PG_CPPFLAGS = -Isrc $(shell $(PKG_CONFIG) --cflags $(LIBRARIES))
+PG_CPPFLAGS = -Isrc -DEXTENSION_VERSION='"$(EXTVERSION)"' $(shell $(PKG_CONFIG) --cflags $(LIBRARIES))
 PG_CFLAGS = -fvisibility=hidden -pthread -MMD -MP
 SHLIB_LINK = $(shell $(PKG_CONFIG) --libs $(LIBRARIES)) -pthread
-EXTRA_CLEAN = $(OBJS:.o=.d)
+EXTRA_CLEAN = $(OBJS:.o=.d) src/runtime/conditions.inc
 
 # Nothing here is worth inlining into JIT code, and bitcode would need clang.
 override with_llvm = no
@@ -36,6 +36,12 @@ include $(PGXS)
 
 $(DATA_built): $(SCHEMA)
 	cat $^ > $@
+
+# Condition names for ignore_errors and retry_errors, from the server's own list.
+src/runtime/conditions.inc: $(datadir)/errcodes.txt
+	awk '$$2 == "E" && NF == 4 { printf "{\"%s\", \"%s\"},\n", $$4, $$1 }' $< > $@
+
+src/runtime/failure.o: src/runtime/conditions.inc
 
 -include $(OBJS:.o=.d)
 

@@ -10,6 +10,7 @@
 #include "catalog/pg_proc.h"
 #include "fmgr.h"
 #include "utils/acl.h"
+#include "utils/regproc.h"
 
 #if PG_VERSION_NUM < 150000
 #error "pg_kafka_sink needs PostgreSQL 15 or later"
@@ -18,14 +19,14 @@
 #if PG_VERSION_NUM >= 160000
 #include "varatt.h"
 #define compat_can_set_role(member, role) member_can_set_role(member, role)
-#define compat_server_aclcheck(id, role) \
+#define compat_server_aclcheck(id, role)                                                           \
 	object_aclcheck(ForeignServerRelationId, id, role, ACL_USAGE)
-#define compat_function_aclcheck(id, role) \
+#define compat_function_aclcheck(id, role)                                                         \
 	object_aclcheck(ProcedureRelationId, id, role, ACL_EXECUTE)
-#define compat_database_aclcheck(id, role) \
+#define compat_database_aclcheck(id, role)                                                         \
 	object_aclcheck(DatabaseRelationId, id, role, ACL_CONNECT)
 #define compat_parse_qualified_name(name) stringToQualifiedNameList(name, NULL)
-#define compat_insert_index_tuples(info, slot, estate) \
+#define compat_insert_index_tuples(info, slot, estate)                                             \
 	ExecInsertIndexTuples(info, slot, estate, false, false, NULL, NIL, false)
 #else
 /* We build with hidden visibility, which 15's headers do not expect. */
@@ -36,7 +37,7 @@
 #define compat_function_aclcheck(id, role) pg_proc_aclcheck(id, role, ACL_EXECUTE)
 #define compat_database_aclcheck(id, role) pg_database_aclcheck(id, role, ACL_CONNECT)
 #define compat_parse_qualified_name(name) stringToQualifiedNameList(name)
-#define compat_insert_index_tuples(info, slot, estate) \
+#define compat_insert_index_tuples(info, slot, estate)                                             \
 	ExecInsertIndexTuples(info, slot, estate, false, false, NULL, NIL)
 #endif
 
@@ -55,9 +56,9 @@
 #endif
 
 /* Declares a function that SQL calls, and opens its definition. */
-#define SQL_FUNCTION(name) \
-	extern PGDLLEXPORT Datum name(PG_FUNCTION_ARGS); \
-	PG_FUNCTION_INFO_V1(name); \
+#define SQL_FUNCTION(name)                                                                         \
+	extern PGDLLEXPORT Datum name(PG_FUNCTION_ARGS);                                               \
+	PG_FUNCTION_INFO_V1(name);                                                                     \
 	Datum name(PG_FUNCTION_ARGS)
 
 #endif

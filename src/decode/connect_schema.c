@@ -40,7 +40,8 @@ compile_members(ConnectSchema *result, Doc fields)
 		Member member = {.schema = connect_schema_compile(fields.items[i]),
 						 .fallback = document_get_named(fields.items[i], "default")};
 
-		if (name.kind != DOC_STRING || (member.schema == NULL && member.fallback.kind == DOC_ABSENT))
+		if (name.kind != DOC_STRING ||
+			(member.schema == NULL && member.fallback.kind == DOC_ABSENT))
 			continue;
 		member.name = field_name(name.text, name.len);
 		result->members[result->member_count++] = member;
@@ -62,7 +63,8 @@ connect_schema_compile(Doc schema)
 	result.is_bytes = document_is_string(type, "bytes");
 	result.is_map = document_is_string(type, "map");
 	result.keys = connect_schema_compile(document_get_named(schema, "keys"));
-	result.items = connect_schema_compile(document_get_named(schema, result.is_map ? "values" : "items"));
+	result.items =
+		connect_schema_compile(document_get_named(schema, result.is_map ? "values" : "items"));
 	if (fields.kind == DOC_ARRAY)
 		compile_members(&result, fields);
 
@@ -91,11 +93,14 @@ apply_members(const ConnectSchema *schema, Doc object, NulPolicy nul)
 		for (; tried < object.len && !field_name_equal(fields[next].name, member->name); tried++)
 			next = next + 1 < object.len ? next + 1 : 0;
 		if (tried < object.len)
-			fields[next].value = connect_schema_apply(member->schema, object.fields[next].value, nul);
+			fields[next].value =
+				connect_schema_apply(member->schema, object.fields[next].value, nul);
 		else if (member->fallback.kind != DOC_ABSENT)
-			fields[count++] = (Field){member->name, connect_schema_apply(member->schema, member->fallback, nul)};
+			fields[count++] =
+				(Field){member->name, connect_schema_apply(member->schema, member->fallback, nul)};
 	}
-	return document_object(fields, count > object.len ? fields_remove_duplicates(fields, count, NULL) : count);
+	return document_object(
+		fields, count > object.len ? fields_remove_duplicates(fields, count, NULL) : count);
 }
 
 typedef struct Application

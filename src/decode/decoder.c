@@ -27,7 +27,8 @@ decoder_open(const char *format, bool is_key, Config options)
 	for (int i = 0; i < lengthof(formats) - !is_key; i++)
 		names[i] = formats[i]->name;
 	decoder->key_reader.read = read_key;
-	decoder->format = formats[names_choose(names, format, "format", is_key ? "key_format" : "value_format")];
+	decoder->format =
+		formats[names_choose(names, format, "format", is_key ? "key_format" : "value_format")];
 	decoder->is_key = is_key;
 	decoder->nul = config_choice(options, "nul", NAMES("error", "strip", "replace"), NUL_ERROR);
 	decoder->context = CurrentMemoryContext;
@@ -66,7 +67,8 @@ SQL_FUNCTION(kafka_sink_decode)
 {
 	bytea *data = PG_GETARG_BYTEA_PP(0);
 	Config options = config_open(document_from_jsonb(PG_GETARG_JSONB_P(2)), "options", NULL);
-	Decoder *decoder = decoder_open(text_to_cstring(PG_GETARG_TEXT_PP(1)), PG_GETARG_BOOL(3), options);
+	Decoder *decoder =
+		decoder_open(text_to_cstring(PG_GETARG_TEXT_PP(1)), PG_GETARG_BOOL(3), options);
 	Doc doc = decoder_read(decoder, (Bytes){VARDATA_ANY(data), (int) VARSIZE_ANY_EXHDR(data)});
 
 	if (doc.kind == DOC_ABSENT)

@@ -144,10 +144,12 @@ check_format(const Decoder *decoder, Bytes bytes)
 		ereport(ERROR, errcode(ERRCODE_CHARACTER_NOT_IN_REPERTOIRE),
 				errmsg("invalid JSON: text starts with the byte-order mark of UTF-16"),
 				errhint("Have the producer send UTF-8."));
-	if (has_registry_header(bytes) && try_read_json(skip_framing(bytes), NUL_STRIP).kind == DOC_ABSENT)
-		ereport(ERROR, errcode(ERRCODE_INVALID_TEXT_REPRESENTATION),
-				errmsg("message starts with a Schema Registry header, and what follows is not JSON"),
-				errhint("Set %s to \"avro\" or \"protobuf\", and the option \"registry\".", column));
+	if (has_registry_header(bytes) &&
+		try_read_json(skip_framing(bytes), NUL_STRIP).kind == DOC_ABSENT)
+		ereport(
+			ERROR, errcode(ERRCODE_INVALID_TEXT_REPRESENTATION),
+			errmsg("message starts with a Schema Registry header, and what follows is not JSON"),
+			errhint("Set %s to \"avro\" or \"protobuf\", and the option \"registry\".", column));
 }
 
 static Doc

@@ -415,7 +415,8 @@ parse(Reader *reader, Bytes input, NulPolicy nul, Doc *result)
 	Field stack[INITIAL_STACK];
 	const char *at;
 
-	*reader = (Reader){.end = input.data + input.len, .nul = nul, .stack = stack, .stack_size = INITIAL_STACK};
+	*reader = (Reader){
+		.end = input.data + input.len, .nul = nul, .stack = stack, .stack_size = INITIAL_STACK};
 	at = parse_value(reader, skip_space(input.data, reader->end), 0, result);
 	if (reader->stack != stack)
 		pfree(reader->stack);
@@ -445,10 +446,12 @@ report_problem(const Reader *reader, Bytes input)
 					errhint("Have the producer send UTF-8."));
 			break;
 		case PROBLEM_NUMBER:
-			ereport(ERROR, errcode(ERRCODE_NUMERIC_VALUE_OUT_OF_RANGE),
-					errmsg("number at byte %d is out of range", position),
-					errdetail("An exponent must be within %d either way, and the digits must fit type numeric.",
-							  NUMBER_MAX_EXPONENT));
+			ereport(
+				ERROR, errcode(ERRCODE_NUMERIC_VALUE_OUT_OF_RANGE),
+				errmsg("number at byte %d is out of range", position),
+				errdetail(
+					"An exponent must be within %d either way, and the digits must fit type numeric.",
+					NUMBER_MAX_EXPONENT));
 			break;
 		case PROBLEM_SYNTAX:
 			ereport(ERROR, errcode(ERRCODE_INVALID_TEXT_REPRESENTATION),

@@ -164,9 +164,9 @@ duration_text(int64 microseconds)
 	const char *sign = microseconds < 0 ? "-" : "";
 	uint64 size = microseconds < 0 ? 0 - (uint64) microseconds : microseconds;
 
-	return document_string_of(psprintf("PT%s" UINT64_FORMAT "H%s%d.%06dS", sign, size / USECS_PER_HOUR,
-									   sign, (int) (size % USECS_PER_HOUR / USECS_PER_SEC),
-									   (int) (size % USECS_PER_SEC)));
+	return document_string_of(
+		psprintf("PT%s" UINT64_FORMAT "H%s%d.%06dS", sign, size / USECS_PER_HOUR, sign,
+				 (int) (size % USECS_PER_HOUR / USECS_PER_SEC), (int) (size % USECS_PER_SEC)));
 }
 
 Doc
@@ -215,7 +215,8 @@ logical_from_document(const LogicalType *type, Doc value, NulPolicy nul)
 	if (type->kind == LOGICAL_LOCAL_TEXT && value.kind == DOC_STRING && value.len > 0 &&
 		value.text[value.len - 1] == 'Z')
 		return document_string(value.text, value.len - 1);
-	if (type->kind != LOGICAL_DECIMAL && value.kind == DOC_NUMBER && number_to_int64(value, &integer))
+	if (type->kind != LOGICAL_DECIMAL && value.kind == DOC_NUMBER &&
+		number_to_int64(value, &integer))
 		return logical_from_integer(type, integer);
 	return value;
 }

@@ -116,7 +116,8 @@ config_get(Config config, const char *key, DocKind kind)
 		config_reject(config, key,
 					  psprintf("must be %s, not %s", document_kind_name((Doc){.kind = kind}),
 							   document_kind_name(value)),
-					  kind == DOC_ARRAY ? "Write a list in square brackets, even for one entry." : NULL);
+					  kind == DOC_ARRAY ? "Write a list in square brackets, even for one entry."
+										: NULL);
 	return value;
 }
 

@@ -22,8 +22,7 @@ const char *const epoch_unit_names[] = {"days", "s", "ms", "us", "ns", NULL};
 
 static const int64 unit_nanoseconds[] = {USECS_PER_DAY * 1000, 1000000000, 1000000, 1000, 1};
 
-static void __attribute__((noreturn))
-out_of_range(const char *what)
+static void __attribute__((noreturn)) out_of_range(const char *what)
 {
 	ereport(ERROR, errcode(ERRCODE_DATETIME_VALUE_OUT_OF_RANGE), errmsg("%s out of range", what));
 	pg_unreachable();
@@ -49,8 +48,9 @@ epoch_number_to_microseconds(Doc number, EpochUnit unit)
 
 	if (number_to_int64(number, &count))
 		return epoch_to_microseconds(count, unit);
-	scaled = DirectFunctionCall2(numeric_mul, NumericGetDatum(number_to_numeric(number, -1)),
-								 NumericGetDatum(int64_div_fast_to_numeric(unit_nanoseconds[unit], 3)));
+	scaled =
+		DirectFunctionCall2(numeric_mul, NumericGetDatum(number_to_numeric(number, -1)),
+							NumericGetDatum(int64_div_fast_to_numeric(unit_nanoseconds[unit], 3)));
 	scaled = DirectFunctionCall2(numeric_round, scaled, Int32GetDatum(0));
 	if (!number_to_int64(number_from_numeric(DatumGetNumeric(scaled)), &count))
 		out_of_range("timestamp");
@@ -125,7 +125,8 @@ datetime_date_text(int64 days_since_1970)
 	struct pg_tm tm;
 	char *text = palloc(MAXDATELEN + 1);
 
-	if (days_since_1970 < -UNIX_EPOCH_JDATE || days_since_1970 >= DATE_END_JULIAN - UNIX_EPOCH_JDATE)
+	if (days_since_1970 < -UNIX_EPOCH_JDATE ||
+		days_since_1970 >= DATE_END_JULIAN - UNIX_EPOCH_JDATE)
 		out_of_range("date");
 	j2date((int) (days_since_1970 + UNIX_EPOCH_JDATE), &tm.tm_year, &tm.tm_mon, &tm.tm_mday);
 	EncodeDateOnly(&tm, USE_XSD_DATES, text);
@@ -184,15 +185,17 @@ parse_iso_tail(const char *at, const char *end, WrittenTime *result)
 	if (end - at != 6 || (*at != '+' && *at != '-') || at[3] != ':' ||
 		!within(two_digits(at + 1), 0, MAX_TZDISP_HOUR) || !within(two_digits(at + 4), 0, 59))
 		return false;
-	result->seconds_west = (two_digits(at + 1) * SECS_PER_HOUR + two_digits(at + 4) * SECS_PER_MINUTE) *
-						   (*at == '+' ? -1 : 1);
+	result->seconds_west =
+		(two_digits(at + 1) * SECS_PER_HOUR + two_digits(at + 4) * SECS_PER_MINUTE) *
+		(*at == '+' ? -1 : 1);
 	return true;
 }
 
-/* The forms that nearly all producers send.  False leaves the text to PostgreSQL. */
-static bool
-parse_iso(const char *text, int len, WrittenTime *result)
+bool
+datetime_parse_iso(Doc string, WrittenTime *result)
 {
+	const char *text = string.text;
+	int len = string.len;
 	int year, month, day, hour, minute, second;
 
 	if ((len != 10 && len < 19) || text[4] != '-' || text[7] != '-')
@@ -203,7 +206,8 @@ parse_iso(const char *text, int len, WrittenTime *result)
 	if (year < 1 || !within(month, 1, MONTHS_PER_YEAR) ||
 		!within(day, 1, day_tab[isleap(year)][month - 1]))
 		return false;
-	*result = (WrittenTime){.local = (date2j(year, month, day) - POSTGRES_EPOCH_JDATE) * USECS_PER_DAY};
+	*result =
+		(WrittenTime){.local = (date2j(year, month, day) - POSTGRES_EPOCH_JDATE) * USECS_PER_DAY};
 	if (len == 10)
 		return true;
 
@@ -227,7 +231,8 @@ is_unambiguous(const char *text)
 	bool has_year = false;
 	bool has_month = false;
 
-	if (leading == 8 || (within((int) leading, 4, 7) && start[leading] && strchr("-/.", start[leading])))
+	if (leading == 8 ||
+		(within((int) leading, 4, 7) && start[leading] && strchr("-/.", start[leading])))
 		return true;
 	for (const char *at = start; *at;)
 	{
@@ -249,8 +254,8 @@ parse_with_postgres(char *text)
 	pg_tz *session_zone = session_timezone;
 	TimestampTz instants[2];
 
-	result.local =
-		DatumGetTimestamp(DirectFunctionCall3(timestamp_in, arguments[0], arguments[1], arguments[2]));
+	result.local = DatumGetTimestamp(
+		DirectFunctionCall3(timestamp_in, arguments[0], arguments[1], arguments[2]));
 	if (TIMESTAMP_NOT_FINITE(result.local))
 		return result;
 
@@ -280,16 +285,18 @@ datetime_parse(Doc string)
 	WrittenTime result;
 	char *text;
 
-	if (likely(parse_iso(string.text, string.len, &result)))
+	if (likely(datetime_parse_iso(string, &result)))
 		return result;
 
 	text = document_to_cstring(string);
 	if (pg_strcasecmp(text + (*text == '-'), "infinity") != 0 && !is_unambiguous(text))
-		ereport(ERROR, errcode(ERRCODE_INVALID_DATETIME_FORMAT),
-				errmsg("\"%s\" is not an unambiguous date", text),
-				number_parse(string.text, string.len).kind == DOC_NUMBER
-					? errhint("For a count since 1970, name the unit in the pipeline option \"epoch_units\".")
-					: errhint("Send ISO 8601, or name the format in a \"convert_timestamp\" step."));
+		ereport(
+			ERROR, errcode(ERRCODE_INVALID_DATETIME_FORMAT),
+			errmsg("\"%s\" is not an unambiguous date", text),
+			number_parse(string.text, string.len).kind == DOC_NUMBER
+				? errhint(
+					  "For a count since 1970, name the unit in the pipeline option \"epoch_units\".")
+				: errhint("Send ISO 8601, or name the format in a \"convert_timestamp\" step."));
 	return parse_with_postgres(text);
 }
 

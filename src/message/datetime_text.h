@@ -45,6 +45,9 @@ extern Doc datetime_local_text(Timestamp local);
 extern Doc datetime_date_text(int64 days_since_1970);
 extern Doc datetime_time_text(int64 microseconds);
 
+/* Only the forms that nearly all producers send; false for any other text. */
+extern bool datetime_parse_iso(Doc string, WrittenTime *result);
+
 /* Refuses what depends on the clock or on the order of day and month. */
 extern WrittenTime datetime_parse(Doc string);
 

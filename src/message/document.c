@@ -57,6 +57,16 @@ document_wrap(FieldName name, Doc value)
 }
 
 Doc
+document_merge(Doc first, Doc second)
+{
+	Field *fields = fields_allocate(first.len + second.len);
+
+	for (int i = 0; i < first.len + second.len; i++)
+		fields[i] = i < first.len ? first.fields[i] : second.fields[i - first.len];
+	return document_object(fields, fields_remove_duplicates(fields, first.len + second.len, NULL));
+}
+
+Doc
 document_map(Doc container, DocumentMapper mapper, const void *arg)
 {
 	check_stack_depth();
@@ -134,8 +144,8 @@ const char *
 document_kind_name(Doc doc)
 {
 	static const char *const names[] = {
-		[DOC_ABSENT] = "missing", [DOC_NULL] = "null", [DOC_BOOL] = "a boolean",
-		[DOC_NUMBER] = "a number", [DOC_STRING] = "a string", [DOC_ARRAY] = "an array",
+		[DOC_ABSENT] = "missing",	[DOC_NULL] = "null",	   [DOC_BOOL] = "a boolean",
+		[DOC_NUMBER] = "a number",	[DOC_STRING] = "a string", [DOC_ARRAY] = "an array",
 		[DOC_OBJECT] = "an object",
 	};
 

@@ -82,7 +82,8 @@ field_name(const char *data, int len)
 		word = (uint64) head << 32 | tail;
 	}
 	else if (len > 0)
-		word = (uint64) (uint8) data[0] << 24 | (uint8) data[len / 2] << 16 | (uint8) data[len - 1] << 8;
+		word = (uint64) (uint8) data[0] << 24 | (uint8) data[len / 2] << 16 |
+			   (uint8) data[len - 1] << 8;
 	hash = (hash ^ word) * multiplier;
 	return (FieldName){data, len, (uint32) (hash >> 32)};
 }
@@ -165,6 +166,9 @@ extern Doc document_get_named(Doc doc, const char *name);
 /* A copy of the object with one field set, or removed if the value is absent. */
 extern Doc document_set(Doc object, FieldName name, Doc value);
 extern Doc document_wrap(FieldName name, Doc value);
+
+/* The fields of both objects; those of the second win. */
+extern Doc document_merge(Doc first, Doc second);
 
 /* Applies a function to each item or field value; a field that becomes absent is removed. */
 typedef Doc (*DocumentMapper)(const void *arg, Doc doc);

@@ -13,15 +13,16 @@
 const char *const operation_names[] = {"insert", "upsert", "update", "delete", "truncate", NULL};
 
 const char *const attribute_names[] = {
-	"value", "key", "headers", "topic", "partition", "kafka_offset", "kafka_timestamp",
-	"raw_value", "raw_key", "op", "target", NULL,
+	"value",		   "key",		"headers", "topic", "partition", "kafka_offset",
+	"kafka_timestamp", "raw_value", "raw_key", "op",	"target",	 NULL,
 };
 
 Doc
 message_key(Message *message)
 {
 	if (message->key_reader)
-		message_set_key(message, message->key_reader->read(message->key_reader, message->record->key));
+		message_set_key(message,
+						message->key_reader->read(message->key_reader, message->record->key));
 	return message->key;
 }
 

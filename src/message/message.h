@@ -62,6 +62,14 @@ typedef struct KeyReader
 	Doc (*read)(struct KeyReader *self, Bytes raw);
 } KeyReader;
 
+/* What a change event knows beyond its op.  SQL steps pass these on unseen. */
+typedef struct ChangeFacts
+{
+	bool is_new_row;  /* so a table without a key can take it */
+	bool is_partial;  /* absent fields are unknown, and must never be reset */
+	bool is_deletion; /* applies whatever the version, like the tombstone that follows it */
+} ChangeFacts;
+
 typedef struct Message
 {
 	Doc value;			   /* absent for a tombstone */
@@ -72,9 +80,7 @@ typedef struct Message
 	const char *target; /* NULL for the pipeline's */
 	Operation op;
 
-	/* What a change event knows beyond its op.  SQL steps pass these on unseen. */
-	bool is_new_row;  /* so a table without a key can take it */
-	bool is_partial;  /* absent fields are unknown, and must never be reset */
+	ChangeFacts facts;
 } Message;
 
 typedef struct MessageList

@@ -92,7 +92,8 @@ headers_to_datum(Headers headers)
 		elements[i] = HeapTupleGetDatum(heap_form_tuple(descriptor, values, isnull));
 	}
 	ReleaseTupleDesc(descriptor);
-	return PointerGetDatum(construct_array(elements, headers.count, type, -1, false, TYPALIGN_DOUBLE));
+	return PointerGetDatum(
+		construct_array(elements, headers.count, type, -1, false, TYPALIGN_DOUBLE));
 }
 
 Headers

@@ -127,8 +127,8 @@ number_from_uint64(uint64 value)
 Doc
 number_from_numeric(Numeric value)
 {
-	Doc result =
-		document_string_of(DatumGetCString(DirectFunctionCall1(numeric_out, NumericGetDatum(value))));
+	Doc result = document_string_of(
+		DatumGetCString(DirectFunctionCall1(numeric_out, NumericGetDatum(value))));
 
 	if (!numeric_is_nan(value) && !numeric_is_inf(value))
 		result.kind = DOC_NUMBER;
@@ -277,7 +277,7 @@ number_to_numeric(Doc number, int32 typmod)
 
 	if (number_pack(number, typmod, packed) > 0)
 		return (Numeric) packed;
-	return DatumGetNumeric(DirectFunctionCall3(numeric_in,
-											   CStringGetDatum(pnstrdup(number.text, number.len)),
-											   ObjectIdGetDatum(InvalidOid), Int32GetDatum(typmod)));
+	return DatumGetNumeric(
+		DirectFunctionCall3(numeric_in, CStringGetDatum(pnstrdup(number.text, number.len)),
+							ObjectIdGetDatum(InvalidOid), Int32GetDatum(typmod)));
 }

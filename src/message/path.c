@@ -44,10 +44,12 @@ full_path_parse(const char *text, const char *place)
 	int attribute = names_find(attribute_names, field_name_cstring(path.names[0]));
 
 	if (attribute < 0)
-		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
-				errmsg("path \"%s\" in %s does not start at an attribute of the message", text, place),
-				errhint("Perhaps you meant \"value.%s\". Paths also start at key, headers, topic, partition, kafka_offset or kafka_timestamp.",
-						text));
+		ereport(
+			ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+			errmsg("path \"%s\" in %s does not start at an attribute of the message", text, place),
+			errhint(
+				"Perhaps you meant \"value.%s\". Paths also start at key, headers, topic, partition, kafka_offset or kafka_timestamp.",
+				text));
 	if (path.depth > 1 && attribute > ATTRIBUTE_HEADERS)
 		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
 				errmsg("path \"%s\" in %s leads below \"%s\", which has no fields", text, place,

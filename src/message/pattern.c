@@ -262,7 +262,8 @@ replace_in(const Patterns *patterns, const States *states, Doc doc, DocumentMapp
 		if (match == MATCH_NONE)
 			fields[count++] = *field;
 		else if (match == MATCH_BELOW)
-			fields[count++] = (Field){field->name, replace_in(patterns, &next, field->value, mapper, arg)};
+			fields[count++] =
+				(Field){field->name, replace_in(patterns, &next, field->value, mapper, arg)};
 		else if (mapper)
 			fields[count++] = (Field){field->name, mapper(arg, field->value)};
 	}

@@ -102,10 +102,10 @@ static void
 check_result(const Regex *regex, int result)
 {
 	if (result < 0 && result != PCRE2_ERROR_NOMATCH)
-		ereport(ERROR, errcode(ERRCODE_INVALID_REGULAR_EXPRESSION),
-				errmsg("regular expression \"%s\" was stopped: %s", regex->pattern,
-					   error_text(result)),
-				errhint("Avoid repeating a group that itself repeats, as in (a+)+."));
+		ereport(
+			ERROR, errcode(ERRCODE_INVALID_REGULAR_EXPRESSION),
+			errmsg("regular expression \"%s\" was stopped: %s", regex->pattern, error_text(result)),
+			errhint("Avoid repeating a group that itself repeats, as in (a+)+."));
 }
 
 bool
@@ -136,10 +136,10 @@ check_reference(const Regex *regex, const char *dollar)
 	else if (exists)
 		exists = pcre2_substring_number_from_name(regex->code, (PCRE2_SPTR) group) >= 0;
 	if (!exists)
-		ereport(ERROR, errcode(ERRCODE_INVALID_REGULAR_EXPRESSION),
-				errmsg("\"%s\" in %s names no group of \"%s\"", dollar, regex->place,
-					   regex->pattern),
-				errhint("Write $1 or ${name} for a group, and \\$ for a dollar sign."));
+		ereport(
+			ERROR, errcode(ERRCODE_INVALID_REGULAR_EXPRESSION),
+			errmsg("\"%s\" in %s names no group of \"%s\"", dollar, regex->place, regex->pattern),
+			errhint("Write $1 or ${name} for a group, and \\$ for a dollar sign."));
 	return 1 + len + 2 * braced;
 }
 

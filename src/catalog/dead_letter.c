@@ -1,0 +1,290 @@
+/*
+ * dead_letter.c
+ *	  The table "dead_letter".
+ *
+ * Storing one must never fail for the reason that its message did: the message's bytes stay bytea,
+ * and only a hash of its key is indexed.
+ */
+#include "postgres.h"
+
+#include "commands/sequence.h"
+#include "common/hashfn.h"
+#include "utils/builtins.h"
+#include "utils/hsearch.h"
+#include "utils/timestamp.h"
+
+#include "catalog/dead_letter.h"
+#include "message/message_datum.h"
+
+/* With more keys than this, every keyed message is looked up instead. */
+#define MAX_OPEN_KEYS 500000
+
+enum
+{
+	LETTER_ID,
+	LETTER_PIPELINE,
+	LETTER_TOPIC,
+	LETTER_PARTITION,
+	LETTER_OFFSET,
+	LETTER_TIMESTAMP,
+	LETTER_RAW_KEY,
+	LETTER_RAW_VALUE,
+	LETTER_HEADERS,
+	LETTER_STAGE,
+	LETTER_SQLSTATE,
+	LETTER_ERROR,
+	LETTER_FAILED_AT,
+	LETTER_SUPERSEDED,
+	LETTER_PIPELINE_ID,
+	LETTER_KEY_HASH,
+};
+
+struct OpenKeys
+{
+	HTAB *hashes;
+	bool is_incomplete;
+};
+
+static bool
+has_key_in_log(const Record *record)
+{
+	return record->key.data != NULL && record->offset >= 0;
+}
+
+/* It is stored, so it must be the same on every platform: FNV-1a, over the place and the key. */
+static int64
+key_hash(const Record *record)
+{
+	const uint64 prime = UINT64CONST(0x100000001b3);
+	uint64 hash = UINT64CONST(0xcbf29ce484222325);
+
+	for (const char *at = record->topic; *at; at++)
+		hash = (hash ^ (uint8) *at) * prime;
+	hash = (hash ^ (uint64) record->partition << 8) * prime;
+	for (int i = 0; i < record->key.len; i++)
+		hash = (hash ^ (uint8) record->key.data[i]) * prime;
+	return (int64) hash;
+}
+
+static void
+add_open_key(OpenKeys *keys, int64 hash)
+{
+	keys->is_incomplete |= hash_get_num_entries(keys->hashes) >= MAX_OPEN_KEYS;
+	if (!keys->is_incomplete)
+		hash_search(keys->hashes, &hash, HASH_ENTER, NULL);
+}
+
+OpenKeys *
+open_keys_load(const pg_uuid_t *pipeline)
+{
+	HASHCTL control = {
+		.keysize = sizeof(int64), .entrysize = sizeof(int64), .hcxt = CurrentMemoryContext};
+	OpenKeys *keys = palloc0(sizeof(OpenKeys));
+	Store *store = store_open("dead_letter", AccessShareLock);
+	Datum scan_keys[] = {PointerGetDatum(pipeline), BoolGetDatum(false)};
+
+	keys->hashes =
+		hash_create("kafka_sink open keys", 64, &control, HASH_ELEM | HASH_BLOBS | HASH_CONTEXT);
+	store_scan(store, "dead_letter_by_pipeline", lengthof(scan_keys), scan_keys);
+
+	/* Those without a key sort last. */
+	while (!keys->is_incomplete && store_next(store) && !store->isnull[LETTER_KEY_HASH])
+		add_open_key(keys, DatumGetInt64(store->values[LETTER_KEY_HASH]));
+	store_close(store);
+	return keys;
+}
+
+bool
+open_keys_is_empty(const OpenKeys *keys)
+{
+	return !keys->is_incomplete && hash_get_num_entries(keys->hashes) == 0;
+}
+
+Store *
+dead_letter_open(void)
+{
+	return store_open("dead_letter", RowExclusiveLock);
+}
+
+static void
+set_rejection(Store *store, const Rejection *rejection)
+{
+	store_set_text(store, LETTER_STAGE, rejection->stage);
+	store_set_text(store, LETTER_SQLSTATE, unpack_sql_state(rejection->sqlstate));
+	store_set_text(store, LETTER_ERROR, rejection->text);
+	store_set(store, LETTER_FAILED_AT, TimestampTzGetDatum(GetCurrentTimestamp()));
+}
+
+void
+dead_letter_add(Store *store, const Pipeline *pipeline, const Record *record,
+				const Rejection *rejection, OpenKeys *keys)
+{
+	memset(store->isnull, true, sizeof(store->isnull));
+	store_set(store, LETTER_ID,
+			  Int64GetDatum(nextval_internal(store_relation("dead_letter_id_seq"), false)));
+	store_set(store, LETTER_PIPELINE_ID, PointerGetDatum(&pipeline->id));
+	store_set_text(store, LETTER_PIPELINE, pipeline->name);
+	store_set_text(store, LETTER_TOPIC, record->topic);
+	if (record->offset >= 0)
+	{
+		store_set(store, LETTER_PARTITION, Int32GetDatum(record->partition));
+		store_set(store, LETTER_OFFSET, Int64GetDatum(record->offset));
+	}
+	if (record->timestamp != DT_NOBEGIN)
+		store_set(store, LETTER_TIMESTAMP, TimestampTzGetDatum(record->timestamp));
+	store->values[LETTER_RAW_KEY] = bytes_to_datum(record->key, &store->isnull[LETTER_RAW_KEY]);
+	store->values[LETTER_RAW_VALUE] =
+		bytes_to_datum(record->value, &store->isnull[LETTER_RAW_VALUE]);
+	store_set(store, LETTER_HEADERS, headers_to_datum(record->headers));
+	store_set(store, LETTER_SUPERSEDED, BoolGetDatum(false));
+	set_rejection(store, rejection);
+	if (has_key_in_log(record))
+	{
+		store_set(store, LETTER_KEY_HASH, Int64GetDatum(key_hash(record)));
+		if (keys)
+			add_open_key(keys, key_hash(record));
+	}
+	store_insert(store);
+}
+
+void
+dead_letter_supersede(Store *store, const pg_uuid_t *pipeline, const Record *record, OpenKeys *keys)
+{
+	int64 hash;
+	bool later_ones_remain = false;
+
+	if (!has_key_in_log(record))
+		return;
+	hash = key_hash(record);
+	if (keys && !keys->is_incomplete && hash_search(keys->hashes, &hash, HASH_FIND, NULL) == NULL)
+		return;
+
+	store_scan(store, "dead_letter_by_pipeline", 3,
+			   (Datum[]){PointerGetDatum(pipeline), BoolGetDatum(false), Int64GetDatum(hash)});
+	while (store_next(store))
+	{
+		if (DatumGetInt64(store->values[LETTER_OFFSET]) >= record->offset)
+			later_ones_remain = true;
+		else if (store_lock(store))
+		{
+			store_set(store, LETTER_SUPERSEDED, BoolGetDatum(true));
+			store_update(store);
+		}
+	}
+	if (keys && !later_ones_remain)
+		hash_search(keys->hashes, &hash, HASH_REMOVE, NULL);
+}
+
+/* The record has only its position. */
+static DeadLetter
+read_position(const Store *store)
+{
+	DeadLetter letter = {DatumGetInt64(store->values[LETTER_ID]), RECORD_WITHOUT_POSITION,
+						 DatumGetBool(store->values[LETTER_SUPERSEDED])};
+
+	letter.record.topic = store_get_text(store, LETTER_TOPIC);
+	if (!store->isnull[LETTER_OFFSET])
+	{
+		letter.record.partition = DatumGetInt32(store->values[LETTER_PARTITION]);
+		letter.record.offset = DatumGetInt64(store->values[LETTER_OFFSET]);
+	}
+	return letter;
+}
+
+static int
+compare_positions(const ListCell *left, const ListCell *right)
+{
+	const DeadLetter *a = lfirst(left);
+	const DeadLetter *b = lfirst(right);
+	int order =
+		strcmp(a->record.topic ? a->record.topic : "", b->record.topic ? b->record.topic : "");
+
+	if (order != 0 || a->record.partition != b->record.partition)
+		return order != 0 ? order : a->record.partition - b->record.partition;
+	if (a->record.offset != b->record.offset)
+		return a->record.offset < b->record.offset ? -1 : 1;
+	return (a->id > b->id) - (a->id < b->id);
+}
+
+int64 *
+dead_letter_ids(const pg_uuid_t *pipeline, int *count)
+{
+	Store *store = store_open_for("dead_letter", pipeline, AccessShareLock);
+	List *letters = NIL;
+	int64 *ids;
+
+	while (store_next(store))
+	{
+		DeadLetter *letter = palloc(sizeof(DeadLetter));
+
+		*letter = read_position(store);
+		letters = lappend(letters, letter);
+	}
+	store_close(store);
+	list_sort(letters, compare_positions);
+
+	*count = list_length(letters);
+	ids = palloc(sizeof(int64) * *count);
+	for (int i = 0; i < *count; i++)
+		ids[i] = ((DeadLetter *) list_nth(letters, i))->id;
+	list_free_deep(letters);
+	return ids;
+}
+
+bool
+dead_letter_fetch(Store *store, int64 id, DeadLetter *letter)
+{
+	store_scan(store, "dead_letter_pkey", 1, (Datum[]){Int64GetDatum(id)});
+	if (!store_next(store) || !store_lock(store))
+		return false;
+	if (letter == NULL)
+		return true;
+	*letter = read_position(store);
+	if (!store->isnull[LETTER_TIMESTAMP])
+		letter->record.timestamp = DatumGetTimestampTz(store->values[LETTER_TIMESTAMP]);
+	letter->record.key =
+		bytes_from_datum(store->values[LETTER_RAW_KEY], store->isnull[LETTER_RAW_KEY]);
+	letter->record.value =
+		bytes_from_datum(store->values[LETTER_RAW_VALUE], store->isnull[LETTER_RAW_VALUE]);
+	if (!store->isnull[LETTER_HEADERS])
+		letter->record.headers = headers_from_datum(store->values[LETTER_HEADERS]);
+	return true;
+}
+
+void
+dead_letter_reject_again(Store *store, const Rejection *rejection)
+{
+	set_rejection(store, rejection);
+	store_update(store);
+}
+
+void
+dead_letter_drop_range(const pg_uuid_t *pipeline, const char *topic, int32 partition, int64 from,
+					   int64 to)
+{
+	Store *store = store_open_for("dead_letter", pipeline, RowExclusiveLock);
+
+	while (store_next(store))
+	{
+		Record record = read_position(store).record;
+
+		if (record.partition == partition && record.offset >= from && record.offset < to &&
+			strcmp(record.topic, topic) == 0 && store_lock(store))
+			store_delete(store);
+	}
+	store_close(store);
+}
+
+void
+dead_letter_rename(const Pipeline *pipeline)
+{
+	Store *store = store_open_for("dead_letter", &pipeline->id, RowExclusiveLock);
+
+	while (store_next(store))
+	{
+		store_set_text(store, LETTER_PIPELINE, pipeline->name);
+		if (store_lock(store))
+			store_update(store);
+	}
+	store_close(store);
+}

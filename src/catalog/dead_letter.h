@@ -1,0 +1,61 @@
+/*
+ * dead_letter.h
+ *	  Storing rejected messages, and keeping track of which are superseded.
+ */
+#ifndef KAFKA_SINK_DEAD_LETTER_H
+#define KAFKA_SINK_DEAD_LETTER_H
+
+#include "catalog/pipeline.h"
+#include "catalog/store.h"
+#include "message/message.h"
+
+typedef struct Rejection
+{
+	const char *stage; /* decode, process, convert or write */
+	int sqlstate;
+	const char *text;
+} Rejection;
+
+/* A dead letter as read back.  Its raw columns may have been corrected. */
+typedef struct DeadLetter
+{
+	int64 id;
+	Record record;
+	bool superseded;
+} DeadLetter;
+
+/*
+ * The keys that have a dead letter which is not yet superseded, so that other messages cost no
+ * look-up.  Load it again after a rollback.
+ */
+typedef struct OpenKeys OpenKeys;
+
+extern OpenKeys *open_keys_load(const pg_uuid_t *pipeline);
+extern bool open_keys_is_empty(const OpenKeys *keys);
+
+extern Store *dead_letter_open(void);
+
+/* The keys may be NULL in both of these. */
+extern void dead_letter_add(Store *store, const Pipeline *pipeline, const Record *record,
+							const Rejection *rejection, OpenKeys *keys);
+
+/* Call for a message that was written. */
+extern void dead_letter_supersede(Store *store, const pg_uuid_t *pipeline, const Record *record,
+								  OpenKeys *keys);
+
+/* All of a pipeline's ids, by topic, partition and offset. */
+extern int64 *dead_letter_ids(const pg_uuid_t *pipeline, int *count);
+
+/* Locks the row and makes it the current one.  False if it is gone.  The letter may be NULL. */
+extern bool dead_letter_fetch(Store *store, int64 id, DeadLetter *letter);
+
+/* Replaces the error of the current row. */
+extern void dead_letter_reject_again(Store *store, const Rejection *rejection);
+
+/* Deletes those with offsets in [from, to). */
+extern void dead_letter_drop_range(const pg_uuid_t *pipeline, const char *topic, int32 partition,
+								   int64 from, int64 to);
+
+extern void dead_letter_rename(const Pipeline *pipeline);
+
+#endif

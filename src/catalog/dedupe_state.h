@@ -1,0 +1,16 @@
+/*
+ * dedupe_state.h
+ *	  What dedupe steps have seen.
+ */
+#ifndef KAFKA_SINK_DEDUPE_STATE_H
+#define KAFKA_SINK_DEDUPE_STATE_H
+
+#include "utils/uuid.h"
+
+/* Records a SHA-256 digest for "ttl" microseconds; false if it is already there. */
+extern bool dedupe_state_add(const pg_uuid_t *pipeline, const uint8 *digest, int64 ttl);
+
+/* Deletes up to that many expired rows, unless the state is in use. */
+extern void dedupe_state_prune(const pg_uuid_t *pipeline, int limit);
+
+#endif

@@ -1,0 +1,63 @@
+/*
+ * permit.h
+ *	  Whether a pipeline may run.
+ *
+ * That takes a permit: a row that is never dumped and that names this database and the owner by
+ * OID, so that neither a restore nor a copy starts consuming by itself.  Its generation rises with
+ * every change to the pipeline, and fences off workers that were started before.
+ */
+#ifndef KAFKA_SINK_PERMIT_H
+#define KAFKA_SINK_PERMIT_H
+
+#include "datatype/timestamp.h"
+
+#include "catalog/pipeline.h"
+
+typedef enum PermitState
+{
+	PERMIT_PAUSED,
+	PERMIT_FAILED,
+	PERMIT_RUNNABLE,
+} PermitState;
+
+typedef struct Permit
+{
+	PermitState state;
+	Oid owner;
+	int64 generation;
+	char *reason; /* for a failure, or a pause that was not asked for */
+	TimestampTz failed_at;
+} Permit;
+
+extern Permit permit_read(const Pipeline *pipeline);
+
+/* Just the generation; 0 if there is no permit. */
+extern int64 permit_generation(const pg_uuid_t *id);
+
+typedef enum PermitChange
+{
+	PERMIT_RENEW,	  /* only if there is one */
+	PERMIT_NEW_OWNER, /* likewise */
+	PERMIT_GRANT,
+} PermitChange;
+
+/* Starts a new generation, which also clears a failure. */
+extern void permit_change(const Pipeline *pipeline, PermitChange change);
+
+/*
+ * What each worker keeps about itself, for one generation.  A start counts as unclean until the
+ * worker says otherwise, since a crash can record nothing.
+ */
+typedef struct WorkerIdentity
+{
+	pg_uuid_t pipeline;
+	int index;
+	int64 generation;
+} WorkerIdentity;
+
+/* Returns how many unclean starts in a row came before this one. */
+extern int permit_note_start(const WorkerIdentity *worker);
+extern void permit_note_survival(const WorkerIdentity *worker);
+extern void permit_note_failure(const WorkerIdentity *worker, const char *error);
+
+#endif

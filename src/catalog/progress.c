@@ -1,0 +1,156 @@
+/*
+ * progress.c
+ *	  The tables "progress", "origin" and "lost_range".
+ */
+#include "postgres.h"
+
+#include "utils/builtins.h"
+#include "utils/timestamp.h"
+
+#include "catalog/progress.h"
+
+enum
+{
+	PROGRESS_PIPELINE,
+	PROGRESS_TOPIC,
+	PROGRESS_PARTITION,
+	PROGRESS_NEXT_OFFSET,
+	PROGRESS_WRITTEN,
+	PROGRESS_SKIPPED,
+	PROGRESS_DEAD_LETTERS,
+	PROGRESS_COMMITTED_AT,
+	PROGRESS_CLUSTER_ID,
+	PROGRESS_TOPIC_ID,
+	PROGRESS_LAST_OFFSET,
+	PROGRESS_LAST_TIMESTAMP,
+	PROGRESS_LEADER_EPOCH,
+};
+
+enum
+{
+	ORIGIN_PIPELINE,
+	ORIGIN_RESOLVED_AT,
+};
+
+enum
+{
+	GAP_PIPELINE,
+	GAP_TOPIC,
+	GAP_PARTITION,
+	GAP_NOTICED_AT,
+	GAP_FROM_OFFSET,
+	GAP_TO_OFFSET,
+	GAP_REASON,
+};
+
+Progress
+progress_at(const char *topic, int32 partition, int64 offset)
+{
+	return (Progress){topic,
+					  partition,
+					  offset,
+					  .last_offset = NO_OFFSET,
+					  .last_timestamp = DT_NOBEGIN,
+					  .leader_epoch = -1};
+}
+
+Store *
+progress_open(void)
+{
+	return store_open("progress", RowExclusiveLock);
+}
+
+bool
+progress_read(Store *store, const pg_uuid_t *pipeline, const char *topic, int32 partition,
+			  Progress *progress)
+{
+	Datum keys[] = {PointerGetDatum(pipeline), CStringGetTextDatum(topic),
+					Int32GetDatum(partition)};
+
+	store_scan(store, "progress_by_pipeline", lengthof(keys), keys);
+	if (!store_next(store))
+		return false;
+	*progress = progress_at(topic, partition, DatumGetInt64(store->values[PROGRESS_NEXT_OFFSET]));
+	progress->cluster_id = store_get_text(store, PROGRESS_CLUSTER_ID);
+	progress->topic_id = store_get_text(store, PROGRESS_TOPIC_ID);
+	if (!store->isnull[PROGRESS_LAST_OFFSET])
+		progress->last_offset = DatumGetInt64(store->values[PROGRESS_LAST_OFFSET]);
+	if (!store->isnull[PROGRESS_LAST_TIMESTAMP])
+		progress->last_timestamp = DatumGetTimestampTz(store->values[PROGRESS_LAST_TIMESTAMP]);
+	if (!store->isnull[PROGRESS_LEADER_EPOCH])
+		progress->leader_epoch = DatumGetInt32(store->values[PROGRESS_LEADER_EPOCH]);
+	return true;
+}
+
+static void
+add_to(Store *store, int column, int64 amount)
+{
+	store_set(
+		store, column,
+		Int64GetDatum((store->isnull[column] ? 0 : DatumGetInt64(store->values[column])) + amount));
+}
+
+void
+progress_write(Store *store, const pg_uuid_t *pipeline, const Progress *progress,
+			   MessageCounts added)
+{
+	store_set(store, PROGRESS_PIPELINE, PointerGetDatum(pipeline));
+	store_set_text(store, PROGRESS_TOPIC, progress->topic);
+	store_set(store, PROGRESS_PARTITION, Int32GetDatum(progress->partition));
+	store_set(store, PROGRESS_NEXT_OFFSET, Int64GetDatum(progress->next_offset));
+	add_to(store, PROGRESS_WRITTEN, added.written);
+	add_to(store, PROGRESS_SKIPPED, added.skipped);
+	add_to(store, PROGRESS_DEAD_LETTERS, added.dead_letters);
+	if (added.written + added.skipped + added.dead_letters > 0)
+		store_set(store, PROGRESS_COMMITTED_AT, TimestampTzGetDatum(GetCurrentTimestamp()));
+	store_set_text(store, PROGRESS_CLUSTER_ID, progress->cluster_id);
+	store_set_text(store, PROGRESS_TOPIC_ID, progress->topic_id);
+	store->values[PROGRESS_LAST_OFFSET] = Int64GetDatum(progress->last_offset);
+	store->isnull[PROGRESS_LAST_OFFSET] = progress->last_offset == NO_OFFSET;
+	store->values[PROGRESS_LAST_TIMESTAMP] = TimestampTzGetDatum(progress->last_timestamp);
+	store->isnull[PROGRESS_LAST_TIMESTAMP] = progress->last_timestamp == DT_NOBEGIN;
+	store->values[PROGRESS_LEADER_EPOCH] = Int32GetDatum(progress->leader_epoch);
+	store->isnull[PROGRESS_LEADER_EPOCH] = progress->leader_epoch < 0;
+	if (store->tuple)
+		store_update(store);
+	else
+		store_insert(store);
+}
+
+bool
+progress_has_origin(const pg_uuid_t *pipeline)
+{
+	Store *store = store_open_for("origin", pipeline, AccessShareLock);
+	bool exists = store_next(store);
+
+	store_close(store);
+	return exists;
+}
+
+void
+progress_set_origin(const pg_uuid_t *pipeline)
+{
+	Store *store = store_open("origin", RowExclusiveLock);
+
+	store_set(store, ORIGIN_PIPELINE, PointerGetDatum(pipeline));
+	store_set(store, ORIGIN_RESOLVED_AT, TimestampTzGetDatum(GetCurrentTimestamp()));
+	store_insert(store);
+	store_close(store);
+}
+
+void
+progress_note_gap(const pg_uuid_t *pipeline, const Progress *progress, int64 resumed_at,
+				  const char *reason)
+{
+	Store *store = store_open("lost_range", RowExclusiveLock);
+
+	store_set(store, GAP_PIPELINE, PointerGetDatum(pipeline));
+	store_set_text(store, GAP_TOPIC, progress->topic);
+	store_set(store, GAP_PARTITION, Int32GetDatum(progress->partition));
+	store_set(store, GAP_NOTICED_AT, TimestampTzGetDatum(GetCurrentTimestamp()));
+	store_set(store, GAP_FROM_OFFSET, Int64GetDatum(progress->next_offset));
+	store_set(store, GAP_TO_OFFSET, Int64GetDatum(resumed_at));
+	store_set_text(store, GAP_REASON, reason);
+	store_insert(store);
+	store_close(store);
+}

@@ -1,0 +1,56 @@
+/*
+ * progress.h
+ *	  Stored offsets, and what goes with them.  Writers hold the pipeline's LOCK_COMMIT.
+ */
+#ifndef KAFKA_SINK_PROGRESS_H
+#define KAFKA_SINK_PROGRESS_H
+
+#include "datatype/timestamp.h"
+#include "nodes/pg_list.h"
+
+#include "catalog/store.h"
+
+#define NO_OFFSET (-1)
+
+typedef struct MessageCounts
+{
+	int64 written;
+	int64 skipped;
+	int64 dead_letters;
+} MessageCounts;
+
+typedef struct Progress
+{
+	const char *topic;
+	int32 partition;
+	int64 next_offset;
+
+	/* To tell whether the log is still the one that was read.  Each may be unknown. */
+	const char *cluster_id;
+	const char *topic_id;
+	int64 last_offset;
+	TimestampTz last_timestamp;
+	int32 leader_epoch;
+} Progress;
+
+/* For a log of which nothing has been read. */
+extern Progress progress_at(const char *topic, int32 partition, int64 offset);
+
+extern Store *progress_open(void);
+
+/* False if there is none. */
+extern bool progress_read(Store *store, const pg_uuid_t *pipeline, const char *topic,
+						  int32 partition, Progress *progress);
+
+/* Replaces the row that progress_read() just looked for, and adds to its counts. */
+extern void progress_write(Store *store, const pg_uuid_t *pipeline, const Progress *progress,
+						   MessageCounts added);
+
+/* Has start_from been resolved?  From then on, new partitions are read from their start. */
+extern bool progress_has_origin(const pg_uuid_t *pipeline);
+extern void progress_set_origin(const pg_uuid_t *pipeline);
+
+extern void progress_note_gap(const pg_uuid_t *pipeline, const Progress *progress, int64 resumed_at,
+							  const char *reason);
+
+#endif

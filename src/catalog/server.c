@@ -1,0 +1,43 @@
+/*
+ * server.c
+ *	  Foreign servers of our wrappers.
+ */
+#include "postgres.h"
+
+#include "foreign/foreign.h"
+#include "miscadmin.h"
+#include "utils/builtins.h"
+#include "utils/syscache.h"
+
+#include "catalog/server.h"
+#include "compat.h"
+
+static bool
+has_mapping(Oid user, Oid server)
+{
+	return SearchSysCacheExists2(USERMAPPINGUSERSERVER, ObjectIdGetDatum(user),
+								 ObjectIdGetDatum(server));
+}
+
+List *
+server_options(const char *name, const char *wrapper)
+{
+	ForeignServer *server = GetForeignServerByName(name, true);
+
+	if (server == NULL)
+		ereport(ERROR, errcode(ERRCODE_UNDEFINED_OBJECT),
+				errmsg("server \"%s\" does not exist", name),
+				errhint("CREATE SERVER %s FOREIGN DATA WRAPPER %s OPTIONS (...);",
+						quote_identifier(name), wrapper));
+	if (strcmp(GetForeignDataWrapper(server->fdwid)->fdwname, wrapper) != 0)
+		ereport(ERROR, errcode(ERRCODE_WRONG_OBJECT_TYPE),
+				errmsg("server \"%s\" is not a %s server", name, wrapper));
+	if (compat_server_aclcheck(server->serverid, GetUserId()) != ACLCHECK_OK)
+		ereport(ERROR, errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),
+				errmsg("permission denied for foreign server %s", name),
+				errhint("GRANT USAGE ON FOREIGN SERVER %s TO %s;", quote_identifier(name),
+						quote_identifier(GetUserNameFromId(GetUserId(), false))));
+	if (!has_mapping(GetUserId(), server->serverid) && !has_mapping(InvalidOid, server->serverid))
+		return server->options;
+	return list_concat(server->options, GetUserMapping(GetUserId(), server->serverid)->options);
+}

@@ -1,0 +1,41 @@
+/*
+ * client.h
+ *	  What the files of kafka/ share.  Nothing outside includes this, or librdkafka.
+ */
+#ifndef KAFKA_SINK_CLIENT_H
+#define KAFKA_SINK_CLIENT_H
+
+#include <librdkafka/rdkafka.h>
+
+#include "kafka/consumer.h"
+
+#if RD_KAFKA_VERSION < 0x020000ff
+#error "pg_kafka_sink needs librdkafka 2.0 or later"
+#endif
+
+#define HAVE_LEADER_EPOCHS (RD_KAFKA_VERSION >= 0x020100ff)
+#define HAVE_TOPIC_IDS (RD_KAFKA_VERSION >= 0x020300ff)
+
+#define REASON_LENGTH 512
+
+struct Consumer
+{
+	rd_kafka_t *handle;
+	rd_kafka_queue_t *queue;
+	rd_kafka_message_t *current; /* the last event's */
+	int wake_pipe[2];
+	bool stalls_when_full;
+	char *username;
+	char *password;
+	bool uses_scram;
+
+	/* Set by callbacks, which run inside consumer_poll() and must not raise errors. */
+	bool is_down;
+	bool is_broken;
+	char reason[REASON_LENGTH];
+};
+
+/* The last connection problem, with a hint where we know one; NULL if there was none. */
+extern char *client_last_problem(const Consumer *consumer);
+
+#endif

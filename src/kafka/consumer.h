@@ -1,0 +1,68 @@
+/*
+ * consumer.h
+ *	  Reading assigned partitions.
+ *
+ * Only a background worker may create a consumer, only one, and it lasts until the process exits:
+ * librdkafka starts threads, and destroying its handle can block for ever.
+ */
+#ifndef KAFKA_SINK_CONSUMER_H
+#define KAFKA_SINK_CONSUMER_H
+
+#include "nodes/pg_list.h"
+
+#include "message/message.h"
+
+#define NO_EPOCH (-1)
+
+typedef struct Consumer Consumer;
+
+typedef struct LogPosition
+{
+	const char *topic;
+	int32 partition;
+	int64 offset;
+	int32 leader_epoch; /* of the record before it */
+} LogPosition;
+
+typedef enum ConsumerEventKind
+{
+	EVENT_RECORD,
+	EVENT_END,			/* nothing more before the offset, for now */
+	EVENT_OUT_OF_RANGE, /* the log does not hold the offset, or was truncated below it */
+	EVENT_ERROR,		/* records may have been passed over: assign the partition anew */
+} ConsumerEventKind;
+
+typedef struct ConsumerEvent
+{
+	ConsumerEventKind kind;
+	Record record; /* its position is set for every kind */
+	int32 leader_epoch;
+	const char *error;
+} ConsumerEvent;
+
+/* The options are a server's and a mapping's.  The group is never joined. */
+extern Consumer *consumer_create(List *options, const char *group);
+
+extern void consumer_assign(Consumer *consumer, LogPosition position);
+extern void consumer_unassign(Consumer *consumer, const char *topic, int32 partition);
+
+/*
+ * Never waits.  The record's bytes are copied to the current memory context, but its topic is valid
+ * only until the next call.
+ */
+extern bool consumer_poll(Consumer *consumer, ConsumerEvent *event);
+
+/* Call after taking records, so that fetching goes on while they are processed. */
+extern void consumer_resume_fetching(Consumer *consumer);
+
+/* Waits for the latch, an event, or a survey's reply.  Valid only after a poll that found nothing.
+ */
+extern void consumer_wait(Consumer *consumer, long timeout_ms);
+
+/* Once for each time that no broker could be reached: the reason.  Otherwise NULL. */
+extern char *consumer_take_outage(Consumer *consumer);
+
+/* For lag dashboards.  Asynchronous, and failure does not matter. */
+extern void consumer_mirror_offsets(Consumer *consumer, const LogPosition *positions, int count);
+
+#endif

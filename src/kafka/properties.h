@@ -1,0 +1,22 @@
+/*
+ * properties.h
+ *	  The librdkafka properties that a server or user mapping may set.
+ */
+#ifndef KAFKA_SINK_PROPERTIES_H
+#define KAFKA_SINK_PROPERTIES_H
+
+#include "nodes/pg_list.h"
+
+#define DEFAULT_GROUP_PREFIX "pg_kafka_sink."
+
+/* The value of an option in either spelling, or NULL.  The last one wins. */
+extern const char *properties_get(List *options, const char *name);
+
+/* Checks what only the server's and the mapping's options together can tell. */
+extern void properties_check_complete(List *options, const char *server);
+
+/* For the rest of kafka/. */
+struct rd_kafka_conf_s;
+extern void properties_apply(struct rd_kafka_conf_s *conf, List *options);
+
+#endif

@@ -1,0 +1,314 @@
+/*
+ * query.c
+ *	  SQL that sees a message's attributes.
+ *
+ * The user's query becomes a lateral subquery of a one-row ephemeral relation.  Its executor is
+ * started once and rewound for each message, which costs a small part of a statement; and what
+ * does not depend on the message, such as a hash table, is kept as in any correlated subquery.
+ * A step that must see earlier writes takes a new snapshot, and so a new executor, every time.
+ */
+#include "postgres.h"
+
+#include "access/xact.h"
+#include "catalog/pg_type.h"
+#include "executor/executor.h"
+#include "miscadmin.h"
+#include "nodes/nodeFuncs.h"
+#include "optimizer/optimizer.h"
+#include "parser/parse_func.h"
+#include "parser/parser.h"
+#include "tcop/tcopprot.h"
+#include "utils/builtins.h"
+#include "utils/lsyscache.h"
+#include "utils/memutils.h"
+#include "utils/plancache.h"
+#include "utils/regproc.h"
+#include "utils/snapmgr.h"
+#include "utils/syscache.h"
+#include "utils/tuplestore.h"
+
+#include "message/document_jsonb.h"
+#include "message/message_datum.h"
+#include "message/sql_text.h"
+#include "process/query.h"
+
+struct MessageQuery
+{
+	DestReceiver receiver; /* must be first */
+	const Step *step;
+	CachedPlanSource *source;
+	MemoryContextCallback cleanup;
+	QueryEnvironment *environment;
+	EphemeralNamedRelationData input;
+	TupleDesc columns;
+	uint32 attributes; /* those that it reads */
+	List *relations;
+	bool calls_mutable_function;
+
+	/* While the executor is open. */
+	QueryDesc *executor;
+	CachedPlan *plan;
+	ResourceOwner plan_owner;
+
+	/* While it runs. */
+	RowHandler handler;
+	void *handler_arg;
+	MemoryContext handler_context;
+};
+
+static bool
+receive_row(TupleTableSlot *row, DestReceiver *receiver)
+{
+	MessageQuery *query = (MessageQuery *) receiver;
+	MemoryContext executor_context = MemoryContextSwitchTo(query->handler_context);
+
+	slot_getallattrs(row);
+	query->handler(query->handler_arg, row);
+	MemoryContextSwitchTo(executor_context);
+	return true;
+}
+
+static void
+start_receiving(DestReceiver *receiver, int operation, TupleDesc columns)
+{
+}
+
+static void
+stop_receiving(DestReceiver *receiver)
+{
+}
+
+static void
+drop_plan(void *source)
+{
+	DropCachedPlan(source);
+}
+
+static bool
+is_mutable_user_function(Oid function, void *context)
+{
+	return function >= FirstNormalObjectId && func_volatile(function) != PROVOLATILE_IMMUTABLE;
+}
+
+static bool
+inspect_node(Node *node, void *context)
+{
+	MessageQuery *query = context;
+
+	if (node == NULL)
+		return false;
+	if (IsA(node, RangeTblEntry))
+	{
+		if (castNode(RangeTblEntry, node)->rtekind == RTE_RELATION)
+			query->relations = lappend_oid(query->relations, castNode(RangeTblEntry, node)->relid);
+		return false;
+	}
+	if (IsA(node, Query))
+		return query_tree_walker((Query *) node, inspect_node, query, QTW_EXAMINE_RTES_BEFORE);
+	query->calls_mutable_function |= check_functions_in_node(node, is_mutable_user_function, NULL);
+	return expression_tree_walker(node, inspect_node, query);
+}
+
+static uint32
+attributes_read(Query *parsed)
+{
+	RangeTblEntry *lateral = lsecond(parsed->rtable);
+	uint32 attributes = 0;
+	ListCell *cell;
+
+	foreach(cell, pull_vars_of_level((Node *) lateral->subquery, 1))
+	{
+		AttrNumber number = lfirst_node(Var, cell)->varattno;
+
+		attributes |= number > 0 ? 1U << (number - 1) : ALL_ATTRIBUTES;
+	}
+	return attributes;
+}
+
+static void
+analyze(MessageQuery *query, const char *sql)
+{
+	ErrorContextCallback callback = sql_error_context(sql);
+	RawStmt *raw;
+	List *parsed;
+
+	error_context_stack = &callback;
+	raw = linitial(raw_parser(sql, RAW_PARSE_DEFAULT));
+	query->source = CreateCachedPlan(raw, sql, CMDTAG_SELECT);
+	parsed = pg_analyze_and_rewrite_fixedparams(raw, sql, NULL, 0, query->environment);
+	CompleteCachedPlan(query->source, parsed, NULL, NULL, 0, NULL, NULL, 0, true);
+	error_context_stack = callback.previous;
+
+	SaveCachedPlan(query->source);
+	query->cleanup = (MemoryContextCallback){.func = drop_plan, .arg = query->source};
+	MemoryContextRegisterResetCallback(CurrentMemoryContext, &query->cleanup);
+
+	query->columns = CreateTupleDescCopy(query->source->resultDesc);
+	query->attributes = attributes_read(linitial(parsed));
+	inspect_node(linitial(parsed), query);
+}
+
+static void
+open_executor(MessageQuery *query, int flags)
+{
+	MemoryContext caller = MemoryContextSwitchTo(CurTransactionContext);
+
+	query->plan_owner = CurrentResourceOwner;
+	query->plan = GetCachedPlan(query->source, NULL, query->plan_owner, query->environment);
+	query->input.reldata = tuplestore_begin_heap(false, false, MAX_KILOBYTES);
+
+	/* Earlier messages' writes, and those of our caller's statement, must be visible. */
+	if (query->step->sees_writes && !IsInParallelMode())
+	{
+		CommandCounterIncrement();
+		PushActiveSnapshot(GetTransactionSnapshot());
+	}
+	else
+		PushActiveSnapshot(GetActiveSnapshot());
+	query->executor = CreateQueryDesc(linitial(query->plan->stmt_list), query->source->query_string,
+									  GetActiveSnapshot(), InvalidSnapshot, &query->receiver, NULL,
+									  query->environment, 0);
+	ExecutorStart(query->executor, flags);
+	PopActiveSnapshot();
+	MemoryContextSwitchTo(caller);
+}
+
+static void
+end_executor(MessageQuery *query)
+{
+	ExecutorEnd(query->executor);
+	FreeQueryDesc(query->executor);
+	tuplestore_end(query->input.reldata);
+	ReleaseCachedPlan(query->plan, query->plan_owner);
+	query->executor = NULL;
+}
+
+MessageQuery *
+query_prepare(Step *step, const char *select)
+{
+	MessageQuery *query = palloc0(sizeof(MessageQuery));
+
+	query->receiver = (DestReceiver){receive_row, start_receiving, stop_receiving, NULL, DestNone};
+	query->step = step;
+	query->input.md = (EphemeralNamedRelationMetadataData){.name = "message",
+														   .tupdesc = message_descriptor(),
+														   .enrtype = ENR_NAMED_TUPLESTORE,
+														   .enrtuples = 1};
+	query->environment = create_queryEnv();
+	register_ENR(query->environment, &query->input);
+
+	/* The OFFSET is 0 or NULL.  It makes the subquery run for each message whatever it reads. */
+	analyze(query, psprintf("SELECT result.* FROM message, LATERAL (SELECT * FROM %s result "
+							"OFFSET message.partition OPERATOR(pg_catalog.*) 0) result",
+							sql_enclose_select(select)));
+
+	/* Starting the executor is what checks privileges. */
+	open_executor(query, EXEC_FLAG_EXPLAIN_ONLY);
+	end_executor(query);
+
+	step->has_effects |= contain_volatile_functions(linitial(query->source->query_list));
+	step->queries = lappend(step->queries, query);
+	return query;
+}
+
+MessageQuery *
+query_prepare_condition(Step *step, const char *condition)
+{
+	return query_prepare(step, psprintf("SELECT WHERE %s", sql_enclose_expression(condition)));
+}
+
+MessageQuery *
+query_prepare_call(Step *step, const char *name, Doc config, Oid result_type)
+{
+	Oid argument_types[] = {message_type(), JSONBOID};
+	List *names = compat_parse_qualified_name(name);
+	Oid function = LookupFuncName(names, lengthof(argument_types), argument_types, true);
+
+	if (!OidIsValid(function) || get_func_rettype(function) != result_type)
+		ereport(ERROR, errcode(ERRCODE_UNDEFINED_FUNCTION),
+				errmsg("function %s(kafka_sink.message, jsonb) returning %s does not exist", name,
+					   format_type_be(result_type)),
+				errhint("Create it with those argument and result types."));
+	if (compat_function_aclcheck(function, GetUserId()) != ACLCHECK_OK)
+		aclcheck_error(ACLCHECK_NO_PRIV, OBJECT_FUNCTION, name);
+	return query_prepare(
+		step,
+		psprintf("SELECT %s(ROW(message.*)::kafka_sink.message, %s::pg_catalog.jsonb)",
+				 NameListToQuotedString(names), quote_literal_cstr(document_to_json_text(config))));
+}
+
+TupleDesc
+query_columns(const MessageQuery *query)
+{
+	return query->columns;
+}
+
+bool
+query_may_see(const MessageQuery *query, List *written, bool may_write_any)
+{
+	ListCell *cell;
+
+	foreach(cell, query->relations)
+	{
+		if (may_write_any || list_member_oid(written, lfirst_oid(cell)))
+			return true;
+	}
+	return query->calls_mutable_function;
+}
+
+void
+query_run(MessageQuery *query, Message *message, RowHandler handler, void *arg)
+{
+	Datum values[ATTRIBUTE_COUNT];
+	bool isnull[ATTRIBUTE_COUNT];
+
+	message_to_values(message, query->attributes, values, isnull);
+	if (query->executor == NULL)
+		open_executor(query, 0);
+	else
+	{
+		tuplestore_clear(query->input.reldata);
+		ExecutorRewind(query->executor);
+	}
+	tuplestore_putvalues(query->input.reldata, query->input.md.tupdesc, values, isnull);
+
+	query->handler = handler;
+	query->handler_arg = arg;
+	query->handler_context = CurrentMemoryContext;
+	PushActiveSnapshot(query->executor->snapshot);
+	compat_executor_run(query->executor);
+	PopActiveSnapshot();
+	if (query->step->sees_writes)
+		query_close(query);
+}
+
+static void
+note_row(void *found, TupleTableSlot *row)
+{
+	*(bool *) found = true;
+}
+
+bool
+query_is_true(MessageQuery *query, Message *message)
+{
+	bool found = false;
+
+	query_run(query, message, note_row, &found);
+	return found;
+}
+
+void
+query_close(MessageQuery *query)
+{
+	if (query->executor == NULL)
+		return;
+	ExecutorFinish(query->executor);
+	end_executor(query);
+}
+
+void
+query_abandon(MessageQuery *query)
+{
+	/* The abort has released the executor's memory and resources. */
+	query->executor = NULL;
+}

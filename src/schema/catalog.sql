@@ -1,0 +1,167 @@
+-- The C code in src/catalog knows these tables' columns by position and their indexes by name.
+-- They have no foreign keys, because a restore loads them in any order.
+
+CREATE TABLE kafka_sink.pipeline (
+	name text COLLATE "C" PRIMARY KEY,
+	server name NOT NULL,
+	topics text[] NOT NULL,
+	target text,
+	processors jsonb NOT NULL DEFAULT '[]',
+	value_format text NOT NULL DEFAULT 'json',
+	key_format text NOT NULL DEFAULT 'auto',
+	mode text NOT NULL DEFAULT 'insert',
+	key_columns name[],
+	on_error text NOT NULL DEFAULT 'dead_letter',
+	start_from text NOT NULL DEFAULT 'earliest',
+	workers int NOT NULL DEFAULT 1,
+	enabled boolean NOT NULL DEFAULT true,
+	owner name NOT NULL DEFAULT current_user,
+	options jsonb NOT NULL DEFAULT '{}',
+	id uuid NOT NULL UNIQUE
+);
+COMMENT ON TABLE kafka_sink.pipeline IS 'which topics are loaded into which tables, and how';
+
+CREATE TABLE kafka_sink.permit (
+	pipeline_id uuid CONSTRAINT permit_by_pipeline PRIMARY KEY,
+	database oid NOT NULL,
+	owner oid NOT NULL,
+	generation bigint NOT NULL
+);
+COMMENT ON TABLE kafka_sink.permit IS 'internal: pipelines that may run in this very database; never dumped';
+
+CREATE TABLE kafka_sink.worker_record (
+	pipeline_id uuid,
+	worker int,
+	generation bigint NOT NULL,
+	unclean_starts int NOT NULL,
+	error text,
+	failed_at timestamptz,
+	CONSTRAINT worker_record_by_pipeline PRIMARY KEY (pipeline_id, worker)
+);
+COMMENT ON TABLE kafka_sink.worker_record IS 'internal: crashes and failures of workers; never dumped';
+
+CREATE TABLE kafka_sink.origin (
+	pipeline_id uuid CONSTRAINT origin_by_pipeline PRIMARY KEY,
+	resolved_at timestamptz NOT NULL
+);
+COMMENT ON TABLE kafka_sink.origin IS 'internal: pipelines whose start_from has been resolved';
+
+-- Updated by every commit, so it leaves room for new row versions and is vacuumed early.
+CREATE TABLE kafka_sink.progress (
+	pipeline_id uuid,
+	topic text COLLATE "C",
+	partition int,
+	next_offset bigint NOT NULL,
+	written bigint NOT NULL,
+	skipped bigint NOT NULL,
+	dead_letters bigint NOT NULL,
+	committed_at timestamptz,
+	cluster_id text,
+	topic_id text,
+	last_offset bigint,
+	last_timestamp timestamptz,
+	leader_epoch int,
+	CONSTRAINT progress_by_pipeline PRIMARY KEY (pipeline_id, topic, partition)
+) WITH (fillfactor = 20, autovacuum_vacuum_scale_factor = 0, autovacuum_vacuum_threshold = 1000);
+COMMENT ON TABLE kafka_sink.progress IS 'internal: stored offsets and counts; see partition_status';
+
+CREATE TABLE kafka_sink.lost_range (
+	pipeline_id uuid,
+	topic text COLLATE "C",
+	partition int,
+	noticed_at timestamptz,
+	from_offset bigint NOT NULL,
+	to_offset bigint NOT NULL,
+	reason text NOT NULL,
+	CONSTRAINT lost_range_by_pipeline PRIMARY KEY (pipeline_id, topic, partition, noticed_at)
+);
+COMMENT ON TABLE kafka_sink.lost_range IS 'internal: see gap';
+
+CREATE SEQUENCE kafka_sink.dead_letter_id_seq;
+
+CREATE TABLE kafka_sink.dead_letter (
+	id bigint PRIMARY KEY,
+	pipeline text COLLATE "C" NOT NULL,
+	topic text COLLATE "C",
+	partition int,
+	kafka_offset bigint,
+	kafka_timestamp timestamptz,
+	raw_key bytea,
+	raw_value bytea,
+	headers kafka_sink.header[],
+	stage text NOT NULL,
+	sqlstate text NOT NULL,
+	error text NOT NULL,
+	failed_at timestamptz NOT NULL,
+	superseded boolean NOT NULL,
+	pipeline_id uuid NOT NULL,
+	key_hash bigint
+);
+CREATE INDEX dead_letter_by_pipeline ON kafka_sink.dead_letter (pipeline_id, superseded, key_hash);
+COMMENT ON TABLE kafka_sink.dead_letter IS 'rejected messages with their raw bytes; correct them here, then replay()';
+
+CREATE TABLE kafka_sink.dedupe_state (
+	pipeline_id uuid,
+	digest bytea,
+	expires_at timestamptz NOT NULL,
+	CONSTRAINT dedupe_state_by_pipeline PRIMARY KEY (pipeline_id, digest)
+);
+CREATE INDEX dedupe_state_by_expiry ON kafka_sink.dedupe_state (pipeline_id, expires_at);
+COMMENT ON TABLE kafka_sink.dedupe_state IS 'internal: what dedupe steps have seen';
+
+SELECT pg_catalog.pg_extension_config_dump('kafka_sink.pipeline', '');
+SELECT pg_catalog.pg_extension_config_dump('kafka_sink.origin', '');
+SELECT pg_catalog.pg_extension_config_dump('kafka_sink.progress', '');
+SELECT pg_catalog.pg_extension_config_dump('kafka_sink.lost_range', '');
+SELECT pg_catalog.pg_extension_config_dump('kafka_sink.dead_letter', '');
+SELECT pg_catalog.pg_extension_config_dump('kafka_sink.dead_letter_id_seq', '');
+SELECT pg_catalog.pg_extension_config_dump('kafka_sink.dedupe_state', '');
+
+CREATE FUNCTION kafka_sink.validate_pipeline() RETURNS trigger LANGUAGE c
+AS 'MODULE_PATHNAME', 'kafka_sink_validate_pipeline';
+COMMENT ON FUNCTION kafka_sink.validate_pipeline IS 'internal: checks a pipeline row with its owner''s rights';
+
+CREATE FUNCTION kafka_sink.apply_pipeline_change() RETURNS trigger LANGUAGE c
+AS 'MODULE_PATHNAME', 'kafka_sink_apply_pipeline_change';
+COMMENT ON FUNCTION kafka_sink.apply_pipeline_change IS 'internal: starts, restarts or discards a pipeline';
+
+REVOKE ALL ON FUNCTION kafka_sink.validate_pipeline, kafka_sink.apply_pipeline_change FROM PUBLIC;
+
+CREATE TRIGGER validate BEFORE INSERT OR UPDATE ON kafka_sink.pipeline
+FOR EACH ROW EXECUTE FUNCTION kafka_sink.validate_pipeline();
+CREATE TRIGGER apply_change AFTER INSERT OR UPDATE OR DELETE ON kafka_sink.pipeline
+FOR EACH ROW EXECUTE FUNCTION kafka_sink.apply_pipeline_change();
+CREATE TRIGGER apply_truncate BEFORE TRUNCATE ON kafka_sink.pipeline
+FOR EACH STATEMENT EXECUTE FUNCTION kafka_sink.apply_pipeline_change();
+ALTER TABLE kafka_sink.pipeline
+	ENABLE ALWAYS TRIGGER validate,
+	ENABLE ALWAYS TRIGGER apply_change,
+	ENABLE ALWAYS TRIGGER apply_truncate;
+
+CREATE FUNCTION kafka_sink.can_act_as(owner name)
+RETURNS boolean LANGUAGE c STABLE STRICT PARALLEL SAFE
+AS 'MODULE_PATHNAME', 'kafka_sink_can_act_as';
+COMMENT ON FUNCTION kafka_sink.can_act_as IS 'whether the current user may SET ROLE to that role';
+
+-- Every table has row security, so that not even pg_write_all_data reaches another role's rows.
+ALTER TABLE kafka_sink.pipeline ENABLE ROW LEVEL SECURITY;
+ALTER TABLE kafka_sink.permit ENABLE ROW LEVEL SECURITY;
+ALTER TABLE kafka_sink.worker_record ENABLE ROW LEVEL SECURITY;
+ALTER TABLE kafka_sink.origin ENABLE ROW LEVEL SECURITY;
+ALTER TABLE kafka_sink.progress ENABLE ROW LEVEL SECURITY;
+ALTER TABLE kafka_sink.lost_range ENABLE ROW LEVEL SECURITY;
+ALTER TABLE kafka_sink.dead_letter ENABLE ROW LEVEL SECURITY;
+ALTER TABLE kafka_sink.dedupe_state ENABLE ROW LEVEL SECURITY;
+
+CREATE POLICY own ON kafka_sink.pipeline USING (kafka_sink.can_act_as(owner));
+CREATE POLICY own ON kafka_sink.progress FOR SELECT
+	USING (pipeline_id IN (SELECT id FROM kafka_sink.pipeline));
+CREATE POLICY own ON kafka_sink.lost_range FOR SELECT
+	USING (pipeline_id IN (SELECT id FROM kafka_sink.pipeline));
+CREATE POLICY own ON kafka_sink.dead_letter
+	USING (pipeline_id IN (SELECT id FROM kafka_sink.pipeline));
+
+GRANT SELECT, INSERT, UPDATE, DELETE ON kafka_sink.pipeline TO PUBLIC;
+GRANT SELECT ON kafka_sink.progress, kafka_sink.lost_range TO PUBLIC;
+GRANT SELECT, DELETE, UPDATE (raw_key, raw_value, headers) ON kafka_sink.dead_letter TO PUBLIC;
+

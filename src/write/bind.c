@@ -1,0 +1,251 @@
+/*
+ * bind.c
+ *	  From a message to a row of its target.
+ */
+#include "postgres.h"
+
+#include "access/htup_details.h"
+#include "funcapi.h"
+
+#include "message/message_datum.h"
+#include "write/bind.h"
+
+static Row *
+allocate_row(Target *target, Operation op)
+{
+	Size count = target->column_count;
+	Row *row = palloc(sizeof(Row) + count * (sizeof(Datum) + 2 * sizeof(bool)));
+
+	*row = (Row){.target = target, .op = op, .values = (Datum *) (row + 1)};
+	row->isnull = memset(row->values + count, true, count);
+	row->present = memset(row->isnull + count, false, count);
+	return row;
+}
+
+static inline void
+store(Row *row, int column, const Field *field, Binding *binding)
+{
+	binding->field = &field->name;
+	row->values[column] =
+		converter_apply(row->target->columns[column].converter, field->value, &row->isnull[column]);
+	row->present[column] = true;
+	binding->field = NULL;
+}
+
+/* For a value that does not come from a field of the column's name. */
+static void
+store_value(Row *row, int column, Doc value, Binding *binding)
+{
+	store(row, column,
+		  document_wrap(field_name_of(row->target->columns[column].name), value).fields, binding);
+}
+
+/* OP_DEFAULT means that there is nothing to do. */
+static Operation
+choose_operation(const Target *target, const Message *message)
+{
+	if (!message_is_tombstone(message))
+		return message->op != OP_DEFAULT ? message->op : target->options.mode;
+	if (message->op == OP_DELETE || message->op == OP_TRUNCATE)
+		return message->op;
+	if (message->op != OP_DEFAULT)
+		ereport(ERROR, errcode(ERRCODE_DATA_EXCEPTION),
+				errmsg("message has op \"%s\" but no value", operation_names[message->op]));
+	if (target->options.tombstones == TOMBSTONES_ERROR)
+		ereport(ERROR, errcode(ERRCODE_DATA_EXCEPTION), errmsg("message is a tombstone"),
+				errhint("Set the option \"tombstones\" to \"delete\" or \"skip\"."));
+	return target->options.tombstones == TOMBSTONES_DELETE ? OP_DELETE : OP_DEFAULT;
+}
+
+static Operation
+fit_to_key(const Target *target, const Message *message, Operation op)
+{
+	if (target->key_count > 0 || op == OP_INSERT || op >= OP_TRUNCATE)
+		return op;
+	if (op == OP_UPSERT && message->facts.is_new_row)
+		return OP_INSERT;
+	ereport(ERROR, errcode(ERRCODE_INVALID_COLUMN_REFERENCE),
+			errmsg("cannot %s in %s, which has no key", operation_names[op], target->name),
+			errhint("Give the table a primary key, or name \"key_columns\"."));
+	return op;
+}
+
+void
+bind_refuse_fields(Doc fields)
+{
+	int *order = palloc(sizeof(int) * fields.len);
+
+	fields_sort(fields.fields, fields.len, order);
+	ereport(
+		ERROR, errcode(ERRCODE_DATA_EXCEPTION),
+		errmsg("field \"%s\" has no column", field_name_cstring(fields.fields[order[0]].name)),
+		errhint(
+			"Add the column, drop the field in the chain, or change the option \"unknown_fields\"."));
+}
+
+/* A null says nothing about its type, and loses nothing by waiting for a column. */
+static Doc
+drop_null(const void *arg, Doc value)
+{
+	return value.kind == DOC_NULL ? DOCUMENT_ABSENT : value;
+}
+
+/* Returns how many fields it stored. */
+static int
+handle_unknown_fields(Row *row, Doc value, int *field_of, Binding *binding)
+{
+	const Target *target = row->target;
+	Doc unknown;
+
+	/* A field that is named like the collecting column is collected too. */
+	if (target->collect_column != NO_SUCH_COLUMN)
+		field_of[target->collect_column] = NO_FIELD;
+	unknown = field_matcher_rest(target->matcher, value, field_of);
+	switch (target->options.unknown_fields)
+	{
+		case UNKNOWN_IGNORE:
+			target->convert_settings.unknown_fields(target->convert_settings.arg, unknown);
+			break;
+		case UNKNOWN_ERROR:
+			bind_refuse_fields(unknown);
+			break;
+		case UNKNOWN_ADD_COLUMNS:
+			binding->new_fields = document_map(unknown, drop_null, NULL);
+			break;
+		case UNKNOWN_COLLECT:
+			if (unknown.len > 0)
+				store_value(row, target->collect_column, unknown, binding);
+			return unknown.len;
+	}
+	return 0;
+}
+
+static void
+complete_key(Row *row, Message *message, Binding *binding)
+{
+	const Target *target = row->target;
+	int *field_of = NULL;
+
+	for (int i = 0; i < target->key_count; i++)
+	{
+		int column = target->key[i].column;
+		Doc key;
+
+		if (!row->isnull[column])
+			continue;
+		key = row->present[column] && row->op != OP_DELETE ? DOCUMENT_NULL : message_key(message);
+		if (key.kind == DOC_OBJECT && field_of == NULL)
+		{
+			field_of = palloc(sizeof(int) * target->column_count);
+			field_matcher_match(target->matcher, key, field_of);
+		}
+		if (key.kind == DOC_OBJECT && field_of[column] != NO_FIELD)
+			store(row, column, &key.fields[field_of[column]], binding);
+		else if (key.kind != DOC_OBJECT && !document_is_nothing(key) && target->key_count == 1)
+			store_value(row, column, key, binding);
+		if (row->isnull[column])
+			ereport(
+				ERROR, errcode(ERRCODE_NULL_VALUE_NOT_ALLOWED),
+				row->present[column]
+					? errmsg("key column \"%s\" is null", target->columns[column].name)
+					: errmsg("key column \"%s\" is in neither the value nor the key",
+							 target->columns[column].name),
+				errhint(
+					"Bring it to the top level of the value in the chain, or change \"key_columns\"."));
+	}
+}
+
+static void
+check_version(Row *row, const Message *message)
+{
+	const Target *target = row->target;
+
+	if (target->version_column == NO_SUCH_COLUMN || message_is_tombstone(message) ||
+		message->facts.is_deletion)
+		return;
+	if (row->isnull[target->version_column])
+		ereport(ERROR, errcode(ERRCODE_NULL_VALUE_NOT_ALLOWED),
+				errmsg("message has no version in field \"%s\"", target->options.version_column),
+				errhint("With \"version_column\", every message but a tombstone needs one."));
+	row->checks_version = true;
+}
+
+static Datum
+message_for_updates(const Target *target, Message *message)
+{
+	TupleDesc descriptor = lookup_rowtype_tupdesc(message_type(), -1);
+	Datum values[ATTRIBUTE_COUNT];
+	bool isnull[ATTRIBUTE_COUNT];
+	Datum result;
+
+	message_to_values(message, target->message_attributes, values, isnull);
+	result = HeapTupleGetDatum(heap_form_tuple(descriptor, values, isnull));
+	ReleaseTupleDesc(descriptor);
+	return result;
+}
+
+/* Returns how many fields it stored. */
+static int
+store_fields(Row *row, Doc value, Binding *binding)
+{
+	const Target *target = row->target;
+	int field_of[MaxHeapAttributeNumber];
+	int stored = 0;
+
+	if ((field_matcher_match(target->matcher, value, field_of) < value.len ||
+		 target->collect_column != NO_SUCH_COLUMN) &&
+		row->op != OP_DELETE)
+		stored = handle_unknown_fields(row, value, field_of, binding);
+	for (int i = 0; i < target->column_count; i++)
+	{
+		const Column *column = &target->columns[i];
+
+		if (field_of[i] == NO_FIELD ||
+			(column->is_generated && !(column->is_key && row->op != OP_INSERT)) ||
+			(row->op == OP_DELETE && !column->is_key && i != target->version_column))
+			continue;
+		store(row, i, &value.fields[field_of[i]], binding);
+		stored++;
+	}
+	return stored;
+}
+
+Row *
+bind_row(Target *target, Message *message, Binding *binding)
+{
+	Operation op = fit_to_key(target, message, choose_operation(target, message));
+	bool reads_message = target->message_attributes != 0 && (op == OP_UPSERT || op == OP_UPDATE);
+	int stored = 0;
+	Row *row;
+
+	*binding = (Binding){0};
+	if (op == OP_DEFAULT)
+		return NULL;
+	row = allocate_row(target, op);
+	if (op == OP_TRUNCATE)
+		return row;
+
+	if (!message_is_tombstone(message))
+		stored = store_fields(row, message_object(message), binding);
+	if (binding->new_fields.len > 0)
+		return NULL;
+	if (stored == 0 && op != OP_DELETE && !reads_message)
+		ereport(
+			ERROR, errcode(ERRCODE_DATA_EXCEPTION),
+			errmsg("no field of the value matches a column of %s", target->name),
+			message->value.len > 0 ? errdetail("One of its fields is \"%s\".",
+											   field_name_cstring(message->value.fields[0].name))
+								   : errdetail("It has no fields."),
+			errhint(
+				"Fields are matched at the top level; see the steps \"extract\", \"flatten\" and \"rename\"."));
+	if (op == OP_INSERT)
+		return row;
+
+	complete_key(row, message, binding);
+	check_version(row, message);
+	row->reset_missing =
+		target->options.reset_missing && !message->facts.is_partial && op != OP_DELETE;
+	if (reads_message)
+		row->message = message_for_updates(target, message);
+	return row;
+}

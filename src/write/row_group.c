@@ -1,0 +1,219 @@
+/*
+ * row_group.c
+ *	  Choosing and running the statements for a group of rows.
+ *
+ * An upsert means: update the row if it exists, else insert it.  ON CONFLICT differs from that,
+ * because it first makes a whole new row, with defaults, triggers and checks.  It is faster, so it
+ * is used where it can differ only by failing; the caller then tries again with "exact".
+ */
+#include "postgres.h"
+
+#include "executor/executor.h"
+
+#include "write/row_group.h"
+
+bool
+row_group_accepts(const RowGroup *group, const Row *row)
+{
+	const Row *first = group->rows[0];
+
+	if (first->target != row->target || first->op != row->op)
+		return false;
+
+	/* A view's defaults may be those of the table under it, so we cannot fill them in. */
+	if (row->op == OP_INSERT && row->target->traits.is_table)
+		return true;
+	return first->reset_missing == row->reset_missing &&
+		   first->checks_version == row->checks_version &&
+		   memcmp(first->present, row->present, row->target->column_count) == 0;
+}
+
+static StatementShape
+shape_of(const Row *row, StatementKind kind)
+{
+	return (StatementShape){kind, row->reset_missing, row->checks_version, row->present};
+}
+
+/* As INSERT would have done, had the statement not named the column for other rows' sake. */
+static void
+fill_defaults(const Column *column, int index, Row **rows, int count)
+{
+	ExprState *default_value = ExecInitExpr(column->default_value, NULL);
+	ExprContext *evaluation = CreateStandaloneExprContext();
+
+	for (int i = 0; i < count; i++)
+	{
+		Row *row = rows[i];
+
+		if (row->present[index])
+			continue;
+		if (default_value)
+			row->values[index] = ExecEvalExpr(default_value, evaluation, &row->isnull[index]);
+		else
+			converter_check_domain(column->converter, (Datum) 0, true);
+	}
+}
+
+static void
+insert_rows(Row **rows, int count, WriteProgress *progress)
+{
+	Target *target = rows[0]->target;
+	bool *in_any = memcpy(palloc(target->column_count), rows[0]->present, target->column_count);
+	bool *varies = palloc0(target->column_count);
+
+	for (int r = 1; r < count; r++)
+	{
+		if (likely(memcmp(rows[r]->present, rows[0]->present, target->column_count) == 0))
+			continue;
+		for (int i = 0; i < target->column_count; i++)
+		{
+			in_any[i] |= rows[r]->present[i];
+			varies[i] |= rows[r]->present[i] != rows[0]->present[i];
+		}
+	}
+	for (int i = 0; i < target->column_count; i++)
+	{
+		const Column *column = &target->columns[i];
+
+		if (varies[i] && (column->default_value || OidIsValid(column->converter->domain)))
+			fill_defaults(column, i, rows, count);
+	}
+	statement_run(target, (StatementShape){STATEMENT_INSERT, .present = in_any}, rows, count,
+				  progress);
+}
+
+static bool
+can_use_on_conflict(const Row *row)
+{
+	const Target *target = row->target;
+
+	if (!target->traits.has_arbiter || target->has_updates || row->checks_version)
+		return false;
+	for (int i = 0; i < target->column_count; i++)
+	{
+		const Column *column = &target->columns[i];
+
+		if (column->is_generated
+				? column->is_key
+				: !row->present[i] && (column->has_volatile_default ||
+									   (column->refuses_null && column->default_value == NULL)))
+			return false;
+	}
+	return true;
+}
+
+/* Marks the rows that are stale, and returns for each whether it exists. */
+static bool *
+probe(Row **rows, int count, WriteProgress *progress)
+{
+	Target *target = rows[0]->target;
+	bool *exists = palloc0(count);
+	bool *needed = palloc(target->column_count);
+
+	for (int i = 0; i < target->column_count; i++)
+		needed[i] =
+			target->columns[i].is_key || (rows[0]->checks_version && i == target->version_column);
+	statement_run(target, (StatementShape){STATEMENT_PROBE, false, rows[0]->checks_version, needed},
+				  rows, count, progress);
+	for (uint64 i = 0; i < SPI_processed; i++)
+	{
+		bool isnull;
+		int index =
+			DatumGetInt32(SPI_getbinval(SPI_tuptable->vals[i], SPI_tuptable->tupdesc, 1, &isnull));
+
+		exists[index] = true;
+		rows[index]->was_stale =
+			DatumGetBool(SPI_getbinval(SPI_tuptable->vals[i], SPI_tuptable->tupdesc, 2, &isnull));
+	}
+	SPI_freetuptable(SPI_tuptable);
+	return exists;
+}
+
+/* A join may take rows in any order, so where that could show, each gets its own statement. */
+static void
+change_existing(Row **rows, int count, WriteProgress *progress)
+{
+	Target *target = rows[0]->target;
+	bool is_delete = rows[0]->op == OP_DELETE;
+	StatementShape shape = shape_of(rows[0], is_delete ? STATEMENT_DELETE : STATEMENT_UPDATE);
+	bool has_effect = is_delete;
+	bool one_by_one = target->traits.is_opaque;
+
+	for (int i = 0; !is_delete && i < target->column_count; i++)
+	{
+		if (!statement_assigns(&target->columns[i], shape, i))
+			continue;
+		has_effect = true;
+		one_by_one |= target->columns[i].in_other_unique_index;
+	}
+	for (int done = 0; has_effect && done < count; done += one_by_one ? 1 : count)
+		statement_run(target, shape, rows + done, one_by_one ? 1 : count, progress);
+}
+
+static void
+insert_new(Row **rows, int count, WriteProgress *progress)
+{
+	Target *target = rows[0]->target;
+
+	if (target->has_updates && target->options.update_new_rows)
+		statement_run(target, shape_of(rows[0], STATEMENT_INSERT_UPDATED), rows, count, progress);
+	else
+		insert_rows(rows, count, progress);
+}
+
+typedef struct Pending
+{
+	Row **rows;
+	int count;
+	void (*write)(Row **rows, int count, WriteProgress *progress);
+} Pending;
+
+static void
+write_pending(Pending *pending, WriteProgress *progress)
+{
+	if (pending->count > 0)
+		pending->write(pending->rows, pending->count, progress);
+	pending->count = 0;
+}
+
+static void
+probe_and_write(RowGroup *group, WriteProgress *progress)
+{
+	bool *exists = probe(group->rows, group->count, progress);
+	Pending kinds[] = {
+		[false] = {palloc(sizeof(Row *) * group->count), 0, insert_new},
+		[true] = {palloc(sizeof(Row *) * group->count), 0, change_existing},
+	};
+
+	for (int i = 0; i < group->count; i++)
+	{
+		Row *row = group->rows[i];
+		Pending *pending = &kinds[exists[i]];
+
+		if (row->was_stale || (!exists[i] && row->op != OP_UPSERT))
+			continue;
+		if (row->target->traits.order_matters)
+			write_pending(&kinds[!exists[i]], progress);
+		pending->rows[pending->count++] = row;
+	}
+	write_pending(&kinds[true], progress);
+	write_pending(&kinds[false], progress);
+}
+
+void
+row_group_write(RowGroup *group, bool exact, WriteProgress *progress)
+{
+	Row *first = group->rows[0];
+
+	if (first->op == OP_INSERT)
+		insert_rows(group->rows, group->count, progress);
+	else if (first->op == OP_TRUNCATE)
+		statement_run(first->target, shape_of(first, STATEMENT_TRUNCATE), group->rows, 0, progress);
+	else if (first->op == OP_UPSERT && !exact && can_use_on_conflict(first))
+		statement_run(first->target, shape_of(first, STATEMENT_UPSERT), group->rows, group->count,
+					  progress);
+	else if (first->op == OP_UPSERT || first->checks_version)
+		probe_and_write(group, progress);
+	else
+		change_existing(group->rows, group->count, progress);
+}

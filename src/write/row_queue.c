@@ -1,0 +1,341 @@
+/*
+ * row_queue.c
+ *	  Arranging rows into groups.
+ *
+ * Groups are written in order.  A new row joins the earliest group that accepts it and that comes
+ * after everything which the row must not overtake:
+ *
+ *	- an earlier row with its key;
+ *	- any earlier row of its table, if the order within that table matters;
+ *	- earlier rows of referenced tables, if its own has a foreign key;
+ *	- any barrier: a row whose effects can reach other tables.  A barrier overtakes nothing.
+ *
+ * Where nothing could tell, a later upsert simply takes the place of an earlier one.
+ */
+#include "postgres.h"
+
+#include "common/hashfn.h"
+#include "utils/datum.h"
+#include "utils/memutils.h"
+
+#include "write/row_group.h"
+#include "write/row_queue.h"
+
+/* How many groups a row tries before it starts its own. */
+#define SEARCH_LIMIT 64
+
+/* Keys share these counters, which can only overstate their heat. */
+#define HEAT_COUNTERS 16384
+
+typedef struct KeyPlace
+{
+	const Row *key;
+	uint32 hash;
+	char status;
+	int group;
+	int position;
+} KeyPlace;
+
+static uint32 hash_key(const Row *row);
+static bool may_be_same_key(const Row *a, const Row *b);
+
+#define SH_PREFIX key_places
+#define SH_ELEMENT_TYPE KeyPlace
+#define SH_KEY_TYPE const Row *
+#define SH_KEY key
+#define SH_HASH_KEY(table, key) hash_key(key)
+#define SH_EQUAL(table, a, b) may_be_same_key(a, b)
+#define SH_STORE_HASH
+#define SH_GET_HASH(table, element) (element)->hash
+#define SH_SCOPE static inline
+#define SH_DECLARE
+#define SH_DEFINE
+#include "lib/simplehash.h"
+
+/* The last groups that hold rows of a table. */
+typedef struct TablePlace
+{
+	Oid relation;
+	int last_insert;
+	int last_keyed;
+} TablePlace;
+
+typedef struct Arrangement
+{
+	RowGroup *groups;
+	int count;
+	int capacity;
+	int last_barrier;
+	int last_referenced;
+	List *tables;
+	key_places_hash *keys;
+} Arrangement;
+
+struct RowQueue
+{
+	MemoryContext context; /* of the arrangement, and of writing it */
+	Arrangement queued;
+	bool exact;
+	WriteProgress progress;
+	int hottest;
+	uint16 heat[HEAT_COUNTERS];
+};
+
+/* Parts that cannot be hashed are left out, so that such keys count as possibly equal. */
+static uint32
+hash_key(const Row *row)
+{
+	const Target *target = row->target;
+	uint32 hash = target->relation;
+
+	for (const KeyPart *part = target->key; part < target->key + target->key_count; part++)
+	{
+		if (part->type)
+			hash = hash_combine(
+				hash, DatumGetUInt32(FunctionCall1Coll(&part->type->hash_proc_finfo,
+													   target->columns[part->column].collation,
+													   row->values[part->column])));
+	}
+	return hash;
+}
+
+static bool
+may_be_same_key(const Row *a, const Row *b)
+{
+	const Target *target = a->target;
+
+	if (target != b->target)
+		return false;
+	for (const KeyPart *part = target->key; part < target->key + target->key_count; part++)
+	{
+		if (part->type && !DatumGetBool(FunctionCall2Coll(
+							  &part->type->eq_opr_finfo, target->columns[part->column].collation,
+							  a->values[part->column], b->values[part->column])))
+			return false;
+	}
+	return true;
+}
+
+RowQueue *
+row_queue_create(void)
+{
+	RowQueue *queue = palloc0(sizeof(RowQueue));
+
+	queue->context = AllocSetContextCreate(CurrentMemoryContext, "kafka_sink rows", 0, 8192,
+										   ALLOCSET_DEFAULT_MAXSIZE);
+	return queue;
+}
+
+void
+row_queue_reset(RowQueue *queue, bool exact)
+{
+	MemoryContextReset(queue->context);
+	queue->queued = (Arrangement){0};
+	queue->progress = (WriteProgress){.position = -1};
+	queue->exact = exact;
+}
+
+static TablePlace *
+find_table(Arrangement *queued, Oid relation)
+{
+	TablePlace *table;
+	ListCell *cell;
+
+	foreach(cell, queued->tables)
+	{
+		table = lfirst(cell);
+		if (table->relation == relation)
+			return table;
+	}
+	table = palloc0(sizeof(TablePlace));
+	table->relation = relation;
+	queued->tables = lappend(queued->tables, table);
+	return table;
+}
+
+static bool
+is_barrier(const Row *row)
+{
+	const Traits *traits = &row->target->traits;
+
+	/* An update cascades only from a referenced column other than the key. */
+	return traits->is_opaque || row->op == OP_TRUNCATE ||
+		   (traits->is_referenced &&
+			(row->op == OP_DELETE || (row->op != OP_INSERT && traits->order_matters)));
+}
+
+/* Could the earlier row have failed, or left a trace, where the later one would not? */
+static bool
+can_replace(const RowGroup *group, const Row *earlier, const Row *later)
+{
+	const Target *target = later->target;
+
+	if (target->traits.checks_values || target->traits.order_matters || target->has_updates ||
+		later->checks_version || !row_group_accepts(group, later))
+		return false;
+	for (int i = 0; i < target->key_count; i++)
+	{
+		/* Equal keys can be spelled differently, and the first spelling is the one stored. */
+		int column = target->key[i].column;
+		const TypeCacheEntry *type = target->key[i].type;
+
+		if (type == NULL || !datumIsEqual(earlier->values[column], later->values[column],
+										  type->typbyval, type->typlen))
+			return false;
+	}
+	for (int i = 0; i < target->column_count; i++)
+	{
+		if (earlier->present[i] && (target->columns[i].identity == ATTRIBUTE_IDENTITY_ALWAYS
+										? !target->columns[i].is_key
+										: earlier->isnull[i] && target->columns[i].refuses_null))
+			return false;
+	}
+	return true;
+}
+
+static int
+earliest_group(const RowQueue *queue, const TablePlace *table, const Row *row)
+{
+	const Arrangement *queued = &queue->queued;
+	const Traits *traits = &row->target->traits;
+	int earliest = Max(queued->last_barrier, table->last_insert);
+
+	/* A table and its partition, both as targets, share rows without our knowing. */
+	if (queue->exact || is_barrier(row) ||
+		(traits->has_children && list_length(queued->tables) > 1))
+		return Max(queued->count - 1, 0);
+	if (row->op == OP_INSERT || traits->order_matters)
+		earliest = Max(earliest, table->last_keyed);
+	if (traits->references)
+		earliest = Max(earliest, queued->last_referenced);
+	return earliest;
+}
+
+static int
+join_group(Arrangement *queued, int earliest, Row *row)
+{
+	int end = Min(queued->count, earliest + SEARCH_LIMIT);
+	int index = earliest;
+	RowGroup *group;
+
+	while (index < end && !row_group_accepts(&queued->groups[index], row))
+		index++;
+	if (index >= end)
+	{
+		if (queued->count == queued->capacity)
+		{
+			queued->capacity = Max(8, queued->capacity * 2);
+			queued->groups = queued->groups
+								 ? repalloc(queued->groups, sizeof(RowGroup) * queued->capacity)
+								 : palloc(sizeof(RowGroup) * queued->capacity);
+		}
+		index = queued->count++;
+		queued->groups[index] = (RowGroup){palloc(sizeof(Row *) * 8), 0, 8};
+	}
+	group = &queued->groups[index];
+	if (group->count == group->capacity)
+	{
+		group->capacity *= 2;
+		group->rows = repalloc(group->rows, sizeof(Row *) * group->capacity);
+	}
+	group->rows[group->count++] = row;
+	return index;
+}
+
+/* Returns the group. */
+static int
+place_keyed_row(RowQueue *queue, int earliest, Row *row)
+{
+	Arrangement *queued = &queue->queued;
+	KeyPlace *place;
+	bool is_repeat;
+	uint16 *heat;
+
+	if (queued->keys == NULL)
+		queued->keys = key_places_create(queue->context, queue->exact ? 4 : 256, NULL);
+	place = key_places_insert(queued->keys, row, &is_repeat);
+	if (is_repeat)
+	{
+		RowGroup *group = &queued->groups[place->group];
+
+		if (!queue->exact && place->group >= earliest &&
+			can_replace(group, group->rows[place->position], row))
+		{
+			group->rows[place->position] = row;
+			return place->group;
+		}
+		earliest = Max(earliest, place->group + 1);
+	}
+	place->group = join_group(queued, earliest, row);
+	place->position = queued->groups[place->group].count - 1;
+
+	heat = &queue->heat[place->hash % HEAT_COUNTERS];
+	*heat += *heat < PG_UINT16_MAX;
+	queue->hottest = Max(queue->hottest, *heat);
+	return place->group;
+}
+
+void
+row_queue_add(RowQueue *queue, Row *row)
+{
+	MemoryContext caller = MemoryContextSwitchTo(queue->context);
+	Arrangement *queued = &queue->queued;
+	TablePlace *table = find_table(queued, row->target->relation);
+	int earliest = earliest_group(queue, table, row);
+	int group;
+
+	row->was_stale = false;
+	if (row->op == OP_INSERT || row->op == OP_TRUNCATE)
+		group = table->last_insert = join_group(queued, earliest, row);
+	else
+	{
+		group = place_keyed_row(queue, earliest, row);
+		table->last_keyed = Max(table->last_keyed, group);
+	}
+	if (is_barrier(row))
+		queued->last_barrier = group;
+	if (row->target->traits.is_referenced)
+		queued->last_referenced = Max(queued->last_referenced, group);
+	MemoryContextSwitchTo(caller);
+}
+
+void
+row_queue_flush(RowQueue *queue)
+{
+	if (queue->queued.count == 0)
+		return;
+	SPI_connect();
+
+	/* SPI's own context would go with an abort, and row_queue_suspect() needs this one. */
+	MemoryContextSwitchTo(queue->context);
+	for (int i = 0; i < queue->queued.count; i++)
+		row_group_write(&queue->queued.groups[i], queue->exact, &queue->progress);
+	SPI_finish();
+	row_queue_reset(queue, queue->exact);
+}
+
+Row *
+row_queue_suspect(RowQueue *queue)
+{
+	return write_progress_suspect(&queue->progress);
+}
+
+bool
+row_queue_raced_to_insert(const RowQueue *queue)
+{
+	return queue->progress.count > 0 && queue->progress.rows[0]->op == OP_UPSERT;
+}
+
+int
+row_queue_hottest_key(const RowQueue *queue)
+{
+	return queue->hottest;
+}
+
+void
+row_queue_clear_heat(RowQueue *queue)
+{
+	if (queue->hottest > 0)
+		memset(queue->heat, 0, sizeof(queue->heat));
+	queue->hottest = 0;
+}

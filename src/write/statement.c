@@ -1,0 +1,229 @@
+/*
+ * statement.c
+ *	  Preparing the statements that write rows, and feeding rows to them.
+ */
+#include "postgres.h"
+
+#include "catalog/pg_type.h"
+#include "executor/executor.h"
+#include "miscadmin.h"
+#include "utils/guc.h"
+#include "utils/memutils.h"
+#include "utils/plancache.h"
+
+#include "message/message_datum.h"
+#include "message/sql_text.h"
+#include "write/statement.h"
+
+/* Partial updates can come in more shapes than are worth keeping plans for. */
+#define MAX_STATEMENTS 256
+
+typedef struct Statement
+{
+	MemoryContext context;
+	StatementShape shape;
+	SPIPlanPtr plan;
+	MemoryContextCallback cleanup;
+	TupleDesc input;
+	int *columns; /* those that are present */
+	int column_count;
+	bool reads_message;
+	List *default_columns;
+} Statement;
+
+static void
+free_plan(void *arg)
+{
+	Statement *statement = arg;
+
+	if (statement->plan)
+		SPI_freeplan(statement->plan);
+}
+
+static void
+describe_input_column(TupleDesc input, AttrNumber number, const char *name, const Column *column)
+{
+	TupleDescInitEntry(input, number, name, column->type, column->typmod, 0);
+	TupleDescInitEntryCollation(input, number, column->collation);
+}
+
+static Statement *
+create_statement(Target *target, StatementShape shape)
+{
+	MemoryContext context =
+		AllocSetContextCreate(target->context, "kafka_sink statement", ALLOCSET_SMALL_SIZES);
+	MemoryContext caller = MemoryContextSwitchTo(context);
+	Statement *statement = palloc0(sizeof(Statement));
+	AttrNumber number = 1;
+	ListCell *cell;
+
+	statement->context = context;
+	statement->shape = shape;
+	statement->shape.present =
+		memcpy(palloc(target->column_count), shape.present, target->column_count);
+	statement->cleanup = (MemoryContextCallback){.func = free_plan, .arg = statement};
+	MemoryContextRegisterResetCallback(context, &statement->cleanup);
+	statement->columns = palloc(sizeof(int) * target->column_count);
+	for (int i = 0; i < target->column_count; i++)
+	{
+		if (shape.present[i])
+			statement->columns[statement->column_count++] = i;
+	}
+	statement->reads_message = statement_reads_message(target, shape);
+	statement->default_columns = statement_default_columns(target, shape);
+
+	statement->input =
+		CreateTemplateTupleDesc(1 + statement->column_count + statement->reads_message +
+								list_length(statement->default_columns));
+	TupleDescInitEntry(statement->input, number++, "#index", INT4OID, -1, 0);
+	for (int i = 0; i < statement->column_count; i++)
+		describe_input_column(statement->input, number++, psprintf("#%d", statement->columns[i]),
+							  &target->columns[statement->columns[i]]);
+	if (statement->reads_message)
+		TupleDescInitEntry(statement->input, number++, "#message", message_type(), -1, 0);
+	foreach(cell, statement->default_columns)
+		describe_input_column(statement->input, number++, psprintf("#default %d", lfirst_int(cell)),
+							  &target->columns[lfirst_int(cell)]);
+
+	MemoryContextSwitchTo(target->context);
+	target->statements = lappend(target->statements, statement);
+	MemoryContextSwitchTo(caller);
+	return statement;
+}
+
+static Statement *
+find_statement(Target *target, StatementShape shape)
+{
+	ListCell *cell;
+
+	foreach(cell, target->statements)
+	{
+		Statement *statement = lfirst(cell);
+
+		if (statement->shape.kind == shape.kind &&
+			statement->shape.reset_missing == shape.reset_missing &&
+			statement->shape.checks_version == shape.checks_version &&
+			memcmp(statement->shape.present, shape.present, target->column_count) == 0)
+			return statement;
+	}
+	if (list_length(target->statements) == MAX_STATEMENTS)
+	{
+		MemoryContextDelete(((Statement *) linitial(target->statements))->context);
+		target->statements = list_delete_first(target->statements);
+	}
+	return create_statement(target, shape);
+}
+
+/*
+ * A plan that was made while the table was empty would scan it for each batch ever after.  So
+ * joins on the key are planned to use its index.  Only planning sees these settings, so they do
+ * not reach the queries of triggers.
+ */
+static void
+plan_for_index_probes(SPIPlanPtr plan)
+{
+	CachedPlanSource *source = linitial(SPI_plan_get_plan_sources(plan));
+	int nest_level;
+
+	if (source->is_valid && source->gplan && source->gplan->is_valid)
+		return;
+	nest_level = NewGUCNestLevel();
+	for (const char *const *name =
+			 NAMES("enable_seqscan", "enable_hashjoin", "enable_mergejoin", "jit");
+		 *name; name++)
+		set_config_option(*name, "off", PGC_USERSET, PGC_S_SESSION, GUC_ACTION_SAVE, true, 0,
+						  false);
+	ReleaseCachedPlan(SPI_plan_get_cached_plan(plan), CurrentResourceOwner);
+	AtEOXact_GUC(true, nest_level);
+}
+
+static void
+fill_input(const Target *target, const Statement *statement, Row **rows, int count,
+		   Tuplestorestate *input)
+{
+	Datum *values = palloc(sizeof(Datum) * statement->input->natts);
+	bool *isnull = palloc0(statement->input->natts);
+	ExprContext *evaluation = statement->default_columns ? CreateStandaloneExprContext() : NULL;
+	List *defaults = NIL;
+	ListCell *cell;
+
+	foreach(cell, statement->default_columns)
+		defaults =
+			lappend(defaults, ExecInitExpr(target->columns[lfirst_int(cell)].default_value, NULL));
+	for (int r = 0; r < count; r++)
+	{
+		const Row *row = rows[r];
+		int filled = 0;
+
+		values[filled++] = Int32GetDatum(r);
+		for (int i = 0; i < statement->column_count; i++, filled++)
+		{
+			values[filled] = row->values[statement->columns[i]];
+			isnull[filled] = row->isnull[statement->columns[i]];
+		}
+		if (statement->reads_message)
+			values[filled++] = row->message;
+		foreach(cell, defaults)
+		{
+			values[filled] = ExecEvalExpr(lfirst(cell), evaluation, &isnull[filled]);
+			filled++;
+		}
+		tuplestore_putvalues(input, statement->input, values, isnull);
+	}
+}
+
+void
+statement_run(Target *target, StatementShape shape, Row **rows, int count, WriteProgress *progress)
+{
+	MemoryContext caller = CurrentMemoryContext;
+	Statement *statement = find_statement(target, shape);
+	EphemeralNamedRelation relation = palloc0(sizeof(EphemeralNamedRelationData));
+	int result;
+
+	/* It must never spill, since it is read after its subtransaction has aborted. */
+	relation->reldata = tuplestore_begin_heap(false, false, MAX_KILOBYTES);
+	relation->md = (EphemeralNamedRelationMetadataData){.name = ROWS_RELATION,
+														.tupdesc = statement->input,
+														.enrtype = ENR_NAMED_TUPLESTORE,
+														.enrtuples = 1};
+	fill_input(target, statement, rows, count, relation->reldata);
+	SPI_register_relation(relation);
+
+	if (statement->plan == NULL)
+	{
+		SPIPlanPtr plan = SPI_prepare(statement_text(target, shape), 0, NULL);
+
+		if (plan == NULL || SPI_keepplan(plan) != 0)
+			elog(ERROR, "could not prepare a statement: %s", SPI_result_code_string(SPI_result));
+		statement->plan = plan;
+	}
+	if (shape.kind >= STATEMENT_PROBE && shape.kind <= STATEMENT_DELETE)
+		plan_for_index_probes(statement->plan);
+
+	*progress = (WriteProgress){rows, count, relation->reldata, -1};
+	result = SPI_execute_plan(statement->plan, NULL, NULL, false, 0);
+	if (result < 0)
+		elog(ERROR, "could not write to %s: %s", target->name, SPI_result_code_string(result));
+	*progress = (WriteProgress){.position = -1};
+	SPI_unregister_relation(ROWS_RELATION);
+	tuplestore_end(relation->reldata);
+
+	/* SPI leaves its own context current. */
+	MemoryContextSwitchTo(caller);
+}
+
+Row *
+write_progress_suspect(WriteProgress *progress)
+{
+	int position = progress->position;
+
+	if (progress->input)
+	{
+		/* Having read them all says nothing: AFTER triggers and foreign keys come then. */
+		if (tuplestore_ateof(progress->input))
+			return NULL;
+		for (position = progress->count - 1; tuplestore_advance(progress->input, true);)
+			position--;
+	}
+	return position >= 0 && position < progress->count ? progress->rows[position] : NULL;
+}

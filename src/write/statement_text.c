@@ -1,0 +1,248 @@
+/*
+ * statement_text.c
+ *	  The text of the statements that write rows.
+ *
+ * They run under the pipeline's search_path, so every name and operator of ours is qualified.
+ */
+#include "postgres.h"
+
+#include "utils/builtins.h"
+#include "utils/lsyscache.h"
+
+#include "write/statement.h"
+
+static const char *
+input_column(int index)
+{
+	return psprintf("\"#rows\".\"#%d\"", index);
+}
+
+static const char *
+stored_column(const Column *column)
+{
+	return psprintf("target.%s", quote_identifier(column->name));
+}
+
+static void
+append_item(StringInfo list, const char *item)
+{
+	appendStringInfo(list, "%s%s", list->len > 0 ? ", " : "", item);
+}
+
+static const char *
+typed_null(const Column *column)
+{
+	return psprintf("NULL::%s", format_type_be_qualified(column->converter->type));
+}
+
+static bool
+uses_updates(const Target *target, StatementShape shape)
+{
+	return target->has_updates &&
+		   (shape.kind == STATEMENT_UPDATE || shape.kind == STATEMENT_INSERT_UPDATED);
+}
+
+bool
+statement_reads_message(const Target *target, StatementShape shape)
+{
+	return uses_updates(target, shape) && target->message_attributes != 0;
+}
+
+List *
+statement_default_columns(const Target *target, StatementShape shape)
+{
+	List *columns = NIL;
+
+	for (int i = 0; shape.kind == STATEMENT_INSERT_UPDATED && i < target->column_count; i++)
+	{
+		const UpdateExpression *update = target->columns[i].update;
+		ListCell *cell;
+
+		if (!update_expression_applies(update, shape.present))
+			continue;
+		foreach(cell, update->target_columns)
+		{
+			const Column *read = &target->columns[lfirst_int(cell)];
+
+			if (read->default_value && !read->is_key)
+				columns = list_append_unique_int(columns, lfirst_int(cell));
+		}
+	}
+	return columns;
+}
+
+/* The rows, and the names that update expressions may use. */
+static char *
+from_clause(const Target *target, StatementShape shape)
+{
+	List *defaults = statement_default_columns(target, shape);
+	StringInfo from = makeStringInfo();
+	StringInfo excluded = makeStringInfo();
+	StringInfo new_row = makeStringInfo();
+
+	appendStringInfoString(from, ROWS_RELATION " AS \"#rows\"");
+	if (!uses_updates(target, shape))
+		return from->data;
+	for (int i = 0; i < target->column_count; i++)
+	{
+		const Column *column = &target->columns[i];
+		const char *name = quote_identifier(column->name);
+		const char *given = shape.present[i] ? input_column(i) : typed_null(column);
+		const char *initial =
+			list_member_int(defaults, i) ? psprintf("\"#default %d\"", i) : typed_null(column);
+
+		append_item(excluded, psprintf("%s AS %s", given, name));
+		append_item(new_row, psprintf("%s AS %s", column->is_key ? given : initial, name));
+	}
+	appendStringInfo(from, ", LATERAL (SELECT %s) AS excluded", excluded->data);
+	if (shape.kind == STATEMENT_INSERT_UPDATED)
+		appendStringInfo(from, ", LATERAL (SELECT %s) AS target", new_row->data);
+	if (statement_reads_message(target, shape))
+		appendStringInfoString(from, ", LATERAL (SELECT (\"#message\").*) AS message");
+	return from->data;
+}
+
+static char *
+comparison(const char *left, Oid operator, const char * right, const Column *column)
+{
+	StringInfo sql = makeStringInfo();
+
+	generate_operator_clause(sql, left, column->type, operator, right, column->type);
+	return sql->data;
+}
+
+static char *
+key_condition(const Target *target)
+{
+	StringInfo sql = makeStringInfo();
+
+	for (int i = 0; i < target->key_count; i++)
+	{
+		const KeyPart *part = &target->key[i];
+		const Column *column = &target->columns[part->column];
+
+		appendStringInfo(
+			sql, "%s%s", i > 0 ? " AND " : "",
+			comparison(stored_column(column), part->equality, input_column(part->column), column));
+	}
+	return sql->data;
+}
+
+bool
+statement_assigns(const Column *column, StatementShape shape, int index)
+{
+	/* PostgreSQL lets an identity that is GENERATED ALWAYS be set only to a new number. */
+	if (column->is_key || column->is_generated || column->identity == ATTRIBUTE_IDENTITY_ALWAYS)
+		return false;
+	if (shape.present[index] || update_expression_applies(column->update, shape.present))
+		return true;
+
+	/* A reset spares what identifies the row, and counters that this message does not touch. */
+	return shape.reset_missing && !column->in_primary_key && !column->identity &&
+		   column->update == NULL;
+}
+
+static char *
+assignments(const Target *target, StatementShape shape)
+{
+	StringInfo sql = makeStringInfo();
+
+	for (int i = 0; i < target->column_count; i++)
+	{
+		const Column *column = &target->columns[i];
+		const char *name = quote_identifier(column->name);
+		const char *value = "DEFAULT";
+
+		if (!statement_assigns(column, shape, i))
+			continue;
+		if (update_expression_applies(column->update, shape.present))
+			value = column->update->sql;
+		else if (shape.present[i])
+			value =
+				shape.kind == STATEMENT_UPSERT ? psprintf("excluded.%s", name) : input_column(i);
+		append_item(sql, psprintf("%s = %s", name, value));
+	}
+	return sql->data;
+}
+
+static char *
+insert_text(const Target *target, StatementShape shape)
+{
+	StringInfo names = makeStringInfo();
+	StringInfo values = makeStringInfo();
+
+	for (int i = 0; i < target->column_count; i++)
+	{
+		const Column *column = &target->columns[i];
+		bool is_updated = shape.kind == STATEMENT_INSERT_UPDATED &&
+						  update_expression_applies(column->update, shape.present);
+
+		if (column->is_generated || !(shape.present[i] || is_updated))
+			continue;
+		append_item(names, quote_identifier(column->name));
+		append_item(values, is_updated ? column->update->sql : input_column(i));
+	}
+	return psprintf("INSERT INTO %s %s OVERRIDING SYSTEM VALUE SELECT %s FROM %s", target->name,
+					names->len > 0 ? psprintf("(%s)", names->data) : "", values->data,
+					from_clause(target, shape));
+}
+
+static char *
+upsert_text(const Target *target, StatementShape shape)
+{
+	StringInfo key = makeStringInfo();
+	char *set = assignments(target, shape);
+
+	for (int i = 0; i < target->key_count; i++)
+		append_item(key, quote_identifier(target->columns[target->key[i].column].name));
+	return psprintf("%s ON CONFLICT (%s) DO %s%s", insert_text(target, shape), key->data,
+					set[0] ? "UPDATE SET " : "NOTHING", set);
+}
+
+static char *
+probe_text(const Target *target, StatementShape shape)
+{
+	const char *is_stale = "false";
+
+	if (shape.checks_version)
+	{
+		const Column *version = &target->columns[target->version_column];
+
+		is_stale = comparison(input_column(target->version_column),
+							  lookup_type_cache(version->type, TYPECACHE_LT_OPR)->lt_opr,
+							  stored_column(version), version);
+	}
+	return psprintf("SELECT \"#index\", (%s) IS TRUE FROM %s, %s AS target WHERE %s%s", is_stale,
+					from_clause(target, shape), target->name, key_condition(target),
+					target->traits.is_table ? " FOR NO KEY UPDATE OF target" : "");
+}
+
+char *
+statement_text(const Target *target, StatementShape shape)
+{
+	const Traits *traits = &target->traits;
+
+	switch (shape.kind)
+	{
+		case STATEMENT_INSERT:
+		case STATEMENT_INSERT_UPDATED:
+			return insert_text(target, shape);
+		case STATEMENT_UPSERT:
+			return upsert_text(target, shape);
+		case STATEMENT_PROBE:
+			return probe_text(target, shape);
+		case STATEMENT_UPDATE:
+			return psprintf("UPDATE %s AS target SET %s FROM %s WHERE %s", target->name,
+							assignments(target, shape), from_clause(target, shape),
+							key_condition(target));
+		case STATEMENT_DELETE:
+			return psprintf("DELETE FROM %s AS target USING %s WHERE %s", target->name,
+							from_clause(target, shape), key_condition(target));
+		default:
+			/* TRUNCATE refuses views, referenced tables and pending triggers, and skips policies.
+			 */
+			return psprintf("%s %s",
+							traits->is_opaque || traits->has_triggers ? "DELETE FROM" : "TRUNCATE",
+							target->name);
+	}
+}
