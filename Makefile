@@ -4,9 +4,9 @@ EXTVERSION = $(shell sed -n "s/^default_version = '\(.*\)'/\1/p" $(EXTENSION).co
 MODULE_big = $(EXTENSION)
 OBJS = $(patsubst %.c,%.o,$(sort $(wildcard src/*.c src/*/*.c)))
 
-# In the order in which they depend on each other.
-SCHEMA = $(addprefix src/schema/,$(addsuffix .sql,\
-	message processors collections servers catalog operating))
+# The types come first, and the tables before the views on them.
+SCHEMA_FIRST = src/schema/message.sql src/schema/catalog.sql
+SCHEMA = $(SCHEMA_FIRST) $(filter-out $(SCHEMA_FIRST),$(sort $(wildcard src/schema/*.sql)))
 DATA_built = $(EXTENSION)--$(EXTVERSION).sql
 
 REGRESS = $(sort $(basename $(notdir $(wildcard sql/*.sql))))
@@ -14,10 +14,11 @@ REGRESS_OPTS = --load-extension=$(EXTENSION) --encoding=UTF8 --no-locale
 
 PG_CONFIG ?= pg_config
 PKG_CONFIG ?= pkg-config
-LIBRARIES = rdkafka jansson libpcre2-8
+LIBRARIES = rdkafka jansson libpcre2-8 libcurl libpq
 
 # These goals install what they need first, so they must work on a machine without PGXS.
-SELF_CONTAINED = test demo lint bench
+SCRIPTED = $(basename $(notdir $(wildcard test/commands/*.sh)))
+SELF_CONTAINED = test demo lint bench $(SCRIPTED)
 
 ifneq ($(filter $(SELF_CONTAINED),$(MAKECMDGOALS)),)
 include test/targets.mk

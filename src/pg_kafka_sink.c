@@ -11,6 +11,7 @@
 #include "pg_kafka_sink.h"
 #include "runtime/launcher.h"
 #include "runtime/shared.h"
+#include "write/direct_insert.h"
 
 PG_MODULE_MAGIC;
 
@@ -29,6 +30,10 @@ _PG_init(void)
 							"Maximum number of pipeline workers, over all databases.",
 							"They are taken from max_worker_processes.", &setting_max_workers,
 							MAX_WORKER_SLOTS, 0, MAX_WORKER_SLOTS, PGC_SIGHUP, 0, NULL, NULL, NULL);
+	DefineCustomBoolVariable(
+		"kafka_sink.direct_insert", "Inserts into plain tables without a statement.",
+		"The result is the same; turning it off is for tests and comparisons.",
+		&setting_direct_insert, true, PGC_SUSET, GUC_NOT_IN_SAMPLE, NULL, NULL, NULL);
 	MarkGUCPrefixReserved("kafka_sink");
 
 	/* pg_upgrade starts both clusters with their libraries, and nothing may write in either. */

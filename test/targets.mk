@@ -1,8 +1,8 @@
 # The goals that do their own set-up.  Variables given to make reach test/run as its environment.
 
-.PHONY: test demo lint bench
+.PHONY: $(SELF_CONTAINED)
 
-test lint:
+test lint $(SCRIPTED):
 	@test/run $@
 
 demo:

@@ -14,6 +14,9 @@
 /* Schema Registry's framing: a zero byte and the schema's id. */
 #define REGISTRY_HEADER_LENGTH 5
 
+/* The pipeline options that decoders read. */
+#define DECODER_OPTION_NAMES "nul"
+
 typedef struct Decoder Decoder;
 
 typedef struct Format

@@ -121,7 +121,7 @@ static Doc
 cast_value(const void *arg, Doc value)
 {
 	CastType type = (const char *const *) arg - cast_names;
-	Doc result = DOCUMENT_ABSENT;
+	Doc result;
 
 	if (document_is_container(value) || (type == CAST_BYTES && value.kind != DOC_STRING))
 		ereport(ERROR, errcode(ERRCODE_DATA_EXCEPTION),

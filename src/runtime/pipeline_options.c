@@ -7,6 +7,7 @@
 #include "commands/dbcommands.h"
 #include "miscadmin.h"
 
+#include "decode/decoder.h"
 #include "kafka/properties.h"
 #include "runtime/failure.h"
 #include "runtime/pipeline_options.h"
@@ -27,11 +28,12 @@ static const char *const option_names[] = {
 	"max_consecutive_errors",
 	"on_data_loss",
 	"time_zone",
-	"nul",
+
 	"search_path",
 	"group_id",
 	"shard",
 	"allow_unsafe_target",
+	DECODER_OPTION_NAMES,
 	NULL,
 };
 

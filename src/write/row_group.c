@@ -10,6 +10,7 @@
 
 #include "executor/executor.h"
 
+#include "write/direct_insert.h"
 #include "write/row_group.h"
 
 bool
@@ -34,7 +35,7 @@ shape_of(const Row *row, StatementKind kind)
 	return (StatementShape){kind, row->reset_missing, row->checks_version, row->present};
 }
 
-/* As INSERT would have done, had the statement not named the column for other rows' sake. */
+/* As INSERT does for a column that it does not name. */
 static void
 fill_defaults(const Column *column, int index, Row **rows, int count)
 {
@@ -60,6 +61,7 @@ insert_rows(Row **rows, int count, WriteProgress *progress)
 	Target *target = rows[0]->target;
 	bool *in_any = memcpy(palloc(target->column_count), rows[0]->present, target->column_count);
 	bool *varies = palloc0(target->column_count);
+	bool is_direct = direct_insert_applies(target);
 
 	for (int r = 1; r < count; r++)
 	{
@@ -75,11 +77,15 @@ insert_rows(Row **rows, int count, WriteProgress *progress)
 	{
 		const Column *column = &target->columns[i];
 
-		if (varies[i] && (column->default_value || OidIsValid(column->converter->domain)))
+		if ((varies[i] || (is_direct && !in_any[i])) &&
+			(column->default_value || OidIsValid(column->converter->domain)))
 			fill_defaults(column, i, rows, count);
 	}
-	statement_run(target, (StatementShape){STATEMENT_INSERT, .present = in_any}, rows, count,
-				  progress);
+	if (is_direct)
+		direct_insert(target, rows, count, progress);
+	else
+		statement_run(target, (StatementShape){STATEMENT_INSERT, .present = in_any}, rows, count,
+					  progress);
 }
 
 static bool

@@ -76,7 +76,7 @@ need_postgres() {
 
 need_build_tools() {
 	need_packages build-essential pkg-config \
-		librdkafka-dev libjansson-dev libpcre2-dev libcurl4-openssl-dev
+		librdkafka-dev libjansson-dev libpcre2-dev libcurl4-openssl-dev libpq-dev
 	need_postgres
 }
 

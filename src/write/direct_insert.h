@@ -1,0 +1,19 @@
+/*
+ * direct_insert.h
+ *	  Inserting into a plain table the way COPY does, without a statement.
+ */
+#ifndef KAFKA_SINK_DIRECT_INSERT_H
+#define KAFKA_SINK_DIRECT_INSERT_H
+
+#include "write/statement.h"
+
+/* The setting kafka_sink.direct_insert. */
+extern bool setting_direct_insert;
+
+/* Is it certain that INSERT would do no more than direct_insert() does? */
+extern bool direct_insert_applies(const Target *target);
+
+/* The rows' defaults must have been filled in. */
+extern void direct_insert(const Target *target, Row **rows, int count, WriteProgress *progress);
+
+#endif
