@@ -1,0 +1,486 @@
+/*
+ * http.c
+ *	  Overlapping calls on libcurl's multi interface.
+ *
+ * Each of a run's slots takes one call at a time through its attempts.  libcurl's callbacks only
+ * copy into the slot, and never call PostgreSQL.  No transfer outlives http_run().
+ */
+#include "postgres.h"
+
+#include <pthread.h>
+#include <signal.h>
+
+#include "miscadmin.h"
+#include "portability/instr_time.h"
+#include "storage/ipc.h"
+#include "storage/pmsignal.h"
+#include "utils/wait_event.h"
+
+#include "message/utf8.h"
+#include "net/http.h"
+#include "net/http_pool.h"
+
+/* A signal ends a wait too, unless it comes just before. */
+#define MAX_WAIT_MS 100
+
+#define FIRST_RETRY_MS 50
+#define MAX_RETRY_MS 2000
+#define MAX_RUN_BYTES ((Size) 64 * 1024 * 1024)
+
+typedef struct Slot
+{
+	CURL *easy;
+	struct curl_slist *headers;
+	HttpCall *call; /* NULL if the slot is free */
+	bool is_active; /* else the call waits for start_at */
+	int64 start_at;
+	int url;
+	int urls_tried;
+	int retries;
+
+	/* Filled by the callbacks. */
+	char *reply;
+	size_t length;
+	size_t allocated;
+	size_t limit;
+	bool is_too_large;
+	int grpc_status;
+	char grpc_message[256];
+	char error[CURL_ERROR_SIZE];
+} Slot;
+
+typedef struct Run
+{
+	const HttpServer *server;
+	const HttpSettings *settings;
+	HttpPool *pool;
+	Slot *slots;
+	int slot_count;
+	HttpCall *next;
+	HttpCall *end;
+	int unfinished;
+	Size bytes;
+} Run;
+
+static int64
+now_ms(void)
+{
+	instr_time now;
+
+	INSTR_TIME_SET_CURRENT(now);
+	return (int64) INSTR_TIME_GET_MILLISEC(now);
+}
+
+static void
+check_allocated(const void *pointer)
+{
+	if (pointer == NULL)
+		ereport(ERROR, errcode(ERRCODE_OUT_OF_MEMORY), errmsg("out of memory"));
+}
+
+static void
+check_multi(CURLMcode code)
+{
+	if (code != CURLM_OK)
+		ereport(ERROR, errcode(ERRCODE_SYSTEM_ERROR),
+				errmsg("libcurl failed: %s", curl_multi_strerror(code)));
+}
+
+static size_t
+receive_body(char *data, size_t size, size_t count, void *arg)
+{
+	Slot *slot = arg;
+	size_t needed = slot->length + count;
+
+	if (needed > slot->limit)
+	{
+		slot->is_too_large = true;
+		return 0;
+	}
+	if (needed >= slot->allocated)
+	{
+		size_t allocated = Min(needed * 2, slot->limit) + 1;
+		char *grown = realloc(slot->reply, allocated);
+
+		if (grown == NULL)
+			return 0;
+		slot->reply = grown;
+		slot->allocated = allocated;
+	}
+	memcpy(slot->reply + slot->length, data, count);
+	slot->length = needed;
+	return count;
+}
+
+static bool
+copy_header(const char *line, size_t len, const char *prefix, char *value, size_t size)
+{
+	size_t start = strlen(prefix);
+
+	if (len < start || pg_strncasecmp(line, prefix, start) != 0)
+		return false;
+	while (start < len && line[start] == ' ')
+		start++;
+	len = Min(len - start, size - 1);
+	memcpy(value, line + start, len);
+	value[len] = '\0';
+	value[strcspn(value, "\r\n")] = '\0';
+	return true;
+}
+
+/* Sees trailers too. */
+static size_t
+receive_grpc_header(char *line, size_t size, size_t count, void *arg)
+{
+	Slot *slot = arg;
+	char digits[4];
+
+	if (copy_header(line, count, "grpc-status:", digits, sizeof(digits)) &&
+		isdigit((unsigned char) digits[0]))
+		slot->grpc_status = (int) strtol(digits, NULL, 10);
+	copy_header(line, count, "grpc-message:", slot->grpc_message, sizeof(slot->grpc_message));
+	return count;
+}
+
+static void
+open_slot(Run *run, Slot *slot)
+{
+	CURL *easy = slot->easy = curl_easy_init();
+
+	check_allocated(easy);
+	slot->limit = run->settings->max_reply_bytes;
+	http_pool_configure(easy, run->server);
+	curl_easy_setopt(easy, CURLOPT_PRIVATE, slot);
+	curl_easy_setopt(easy, CURLOPT_ERRORBUFFER, slot->error);
+	curl_easy_setopt(easy, CURLOPT_WRITEFUNCTION, receive_body);
+	curl_easy_setopt(easy, CURLOPT_WRITEDATA, slot);
+	curl_easy_setopt(easy, CURLOPT_TIMEOUT_MS, (long) run->settings->timeout_ms);
+	if (run->settings->is_grpc)
+	{
+		curl_easy_setopt(easy, CURLOPT_HTTP_VERSION, (long) CURL_HTTP_VERSION_2_PRIOR_KNOWLEDGE);
+		curl_easy_setopt(easy, CURLOPT_PIPEWAIT, 1L);
+		curl_easy_setopt(easy, CURLOPT_HEADERFUNCTION, receive_grpc_header);
+		curl_easy_setopt(easy, CURLOPT_HEADERDATA, slot);
+	}
+	else
+		curl_easy_setopt(easy, CURLOPT_ACCEPT_ENCODING, "");
+}
+
+static void
+add_header(Slot *slot, const char *line)
+{
+	struct curl_slist *longer = curl_slist_append(slot->headers, line);
+
+	check_allocated(longer);
+	slot->headers = longer;
+}
+
+static bool
+has_header(List *lines, const char *line)
+{
+	size_t len = strcspn(line, ":;");
+	ListCell *cell;
+
+	foreach(cell, lines)
+	{
+		if (strcspn(lfirst(cell), ":;") == len && pg_strncasecmp(lfirst(cell), line, len) == 0)
+			return true;
+	}
+	return false;
+}
+
+static void
+set_headers(Run *run, Slot *slot)
+{
+	ListCell *cell;
+
+	curl_slist_free_all(slot->headers);
+	slot->headers = NULL;
+	add_header(slot, "Expect:");
+	foreach(cell, run->server->headers)
+		add_header(slot, lfirst(cell));
+	foreach(cell, slot->call->headers)
+	{
+		if (!has_header(run->server->headers, lfirst(cell)))
+			add_header(slot, lfirst(cell));
+	}
+	curl_easy_setopt(slot->easy, CURLOPT_HTTPHEADER, slot->headers);
+}
+
+static void
+take_call(Run *run, Slot *slot)
+{
+	HttpCall *call = slot->call = run->next++;
+
+	/* Anything else would run on from the host's name. */
+	if (call->path[0] != '\0' && call->path[0] != '/' && call->path[0] != '?')
+		elog(ERROR, "path of an HTTP call does not start with a slash");
+	run->unfinished++;
+	if (slot->easy == NULL)
+		open_slot(run, slot);
+	slot->start_at = 0;
+	slot->url = run->pool->current_url;
+	slot->urls_tried = slot->retries = 0;
+	set_headers(run, slot);
+	if (call->body.data)
+	{
+		curl_easy_setopt(slot->easy, CURLOPT_POSTFIELDSIZE, (long) call->body.len);
+		curl_easy_setopt(slot->easy, CURLOPT_POSTFIELDS, call->body.data);
+	}
+	else
+		curl_easy_setopt(slot->easy, CURLOPT_HTTPGET, 1L);
+	curl_easy_setopt(slot->easy, CURLOPT_CUSTOMREQUEST, call->method);
+}
+
+static void
+start_attempt(Run *run, Slot *slot)
+{
+	char *url = psprintf("%s%s", (char *) list_nth(run->server->urls, slot->url), slot->call->path);
+
+	/* If this one is refused, the last call's must not stay. */
+	curl_easy_setopt(slot->easy, CURLOPT_URL, NULL);
+	curl_easy_setopt(slot->easy, CURLOPT_URL, url);
+	pfree(url);
+	slot->length = 0;
+	slot->is_too_large = false;
+	slot->grpc_status = -1;
+	slot->grpc_message[0] = slot->error[0] = '\0';
+	check_multi(curl_multi_add_handle(run->pool->multi, slot->easy));
+	slot->is_active = true;
+}
+
+/* Starts what is due, and returns the time until more is. */
+static int
+start_attempts(Run *run)
+{
+	int64 now = now_ms();
+	int64 wait = MAX_WAIT_MS;
+
+	for (Slot *slot = run->slots; slot < run->slots + run->slot_count; slot++)
+	{
+		if (slot->call == NULL && run->next < run->end)
+			take_call(run, slot);
+		if (slot->call == NULL || slot->is_active)
+			continue;
+		if (slot->start_at <= now)
+			start_attempt(run, slot);
+		else
+			wait = Min(wait, slot->start_at - now);
+	}
+	return (int) wait;
+}
+
+/* As in google/rpc/code.proto, except that a server which stops answers CANCELLED. */
+static int
+grpc_equivalent(int grpc_status)
+{
+	static const int statuses[] = {200, 503, 500, 400, 504, 404, 409, 403, 429,
+								   400, 409, 400, 501, 500, 503, 500, 401};
+
+	return grpc_status < lengthof(statuses) ? statuses[grpc_status] : 500;
+}
+
+static void
+record_result(Slot *slot, CURLcode code)
+{
+	HttpCall *call = slot->call;
+	const char *problem = slot->error[0] ? slot->error : curl_easy_strerror(code);
+	long status = 0;
+
+	curl_easy_getinfo(slot->easy, CURLINFO_RESPONSE_CODE, &status);
+	call->grpc_status = slot->grpc_status;
+	call->status = slot->grpc_status >= 0 ? grpc_equivalent(slot->grpc_status) : (int) status;
+
+	/* Only a success needs its body. */
+	if (code == CURLE_OK || (slot->is_too_large && status >= 300))
+	{
+		call->outcome = HTTP_ANSWERED;
+		problem = slot->grpc_message;
+	}
+	else if (slot->is_too_large || code == CURLE_BAD_CONTENT_ENCODING)
+		call->outcome = HTTP_UNREADABLE;
+	else
+		call->outcome = HTTP_UNREACHABLE;
+
+	if (call->outcome == HTTP_UNREADABLE && slot->is_too_large)
+		call->problem = psprintf("it is larger than %zu bytes", slot->limit);
+	else
+		call->problem = problem[0] ? utf8_sanitize(problem, (int) strlen(problem)) : NULL;
+}
+
+/* Settles whether, where and when the call is tried again. */
+static bool
+plan_another_attempt(Run *run, Slot *slot)
+{
+	const HttpCall *call = slot->call;
+	int url_count = list_length(run->server->urls);
+
+	if (call->outcome == HTTP_ANSWERED && bms_is_member(call->status, run->settings->accepted))
+		return false;
+	if (http_is_outage(call))
+	{
+		slot->url = (slot->url + 1) % url_count;
+		if (++slot->urls_tried < url_count)
+			return true;
+		if (run->settings->stop_at_outage)
+			run->end = run->next;
+		return false;
+	}
+	run->pool->current_url = slot->url;
+	if (call->status < 500 || slot->retries >= run->settings->retries)
+		return false;
+	slot->start_at = now_ms() + Min(FIRST_RETRY_MS << Min(slot->retries, 10), MAX_RETRY_MS);
+	slot->retries++;
+	return true;
+}
+
+static void
+finish_attempt(Run *run, Slot *slot, CURLcode code)
+{
+	record_result(slot, code);
+	curl_multi_remove_handle(run->pool->multi, slot->easy);
+	slot->is_active = false;
+	if (plan_another_attempt(run, slot))
+		return;
+	slot->call->reply = bytes_copy(slot->reply ? slot->reply : "", slot->length);
+	slot->call = NULL;
+	run->unfinished--;
+	run->bytes += slot->length;
+	if (run->bytes > MAX_RUN_BYTES)
+		run->end = run->next;
+}
+
+/* Returns whether any attempt ended. */
+static bool
+transfer(Run *run)
+{
+	sigset_t all, previous;
+	CURLMcode code;
+	CURLMsg *done;
+	int count;
+	bool any = false;
+
+	/* A resolver thread inherits this mask, and must never run PostgreSQL's handlers. */
+	sigfillset(&all);
+	pthread_sigmask(SIG_SETMASK, &all, &previous);
+	code = curl_multi_perform(run->pool->multi, &count);
+	pthread_sigmask(SIG_SETMASK, &previous, NULL);
+	check_multi(code);
+
+	while ((done = curl_multi_info_read(run->pool->multi, &count)) != NULL)
+	{
+		char *slot;
+
+		curl_easy_getinfo(done->easy_handle, CURLINFO_PRIVATE, &slot);
+		finish_attempt(run, (Slot *) slot, done->data.result);
+		any = true;
+	}
+	return any;
+}
+
+static void
+wait_for_sockets(Run *run, int timeout_ms)
+{
+	CURLMcode code;
+
+	pgstat_report_wait_start(PG_WAIT_EXTENSION);
+	code = curl_multi_poll(run->pool->multi, NULL, 0, timeout_ms, NULL);
+	pgstat_report_wait_end();
+	check_multi(code);
+	if (IsUnderPostmaster && !PostmasterIsAlive())
+		proc_exit(1);
+}
+
+static void
+close_slots(Run *run)
+{
+	for (Slot *slot = run->slots; slot < run->slots + run->slot_count; slot++)
+	{
+		if (slot->is_active)
+			curl_multi_remove_handle(run->pool->multi, slot->easy);
+		curl_easy_cleanup(slot->easy);
+		curl_slist_free_all(slot->headers);
+		free(slot->reply);
+	}
+	pfree(run->slots);
+}
+
+void
+http_run(const HttpServer *server, const HttpSettings *settings, HttpCall *calls, int count)
+{
+	int wanted = Min(settings->concurrency, count);
+	Run run = {.server = server, .settings = settings, .next = calls, .end = calls + count};
+
+	if (count == 0)
+		return;
+	run.pool = http_pool_get(server, wanted);
+	run.slot_count = Min(wanted, run.pool->capacity);
+	run.slots = palloc0(sizeof(Slot) * run.slot_count);
+	PG_TRY();
+	{
+		while (run.next < run.end || run.unfinished > 0)
+		{
+			int timeout_ms;
+
+			CHECK_FOR_INTERRUPTS();
+			timeout_ms = start_attempts(&run);
+			if (!transfer(&run))
+				wait_for_sockets(&run, timeout_ms);
+		}
+	}
+	PG_FINALLY();
+	{
+		close_slots(&run);
+	}
+	PG_END_TRY();
+}
+
+bool
+http_is_outage(const HttpCall *call)
+{
+	int status = call->status;
+
+	if (call->outcome != HTTP_ANSWERED)
+		return call->outcome == HTTP_UNREACHABLE;
+	return status == 401 || status == 403 || status == 408 || status == 429 ||
+		   (status >= 502 && status <= 504);
+}
+
+Bytes
+http_get(const HttpServer *server, const char *path, int *status)
+{
+	HttpSettings settings = {
+		.concurrency = 1, .timeout_ms = 30000, .max_reply_bytes = MESSAGE_MAX_BYTES};
+	HttpCall call = {.method = "GET", .path = path};
+
+	http_run(server, &settings, &call, 1);
+	if (call.outcome == HTTP_UNREACHABLE)
+		ereport(ERROR, errcode(ERRCODE_CONNECTION_FAILURE),
+				errmsg("could not reach server \"%s\": %s", server->name, call.problem));
+	if (call.outcome == HTTP_UNREADABLE)
+		ereport(
+			ERROR, errcode(ERRCODE_PROTOCOL_VIOLATION),
+			errmsg("could not read the reply of server \"%s\": %s", server->name, call.problem));
+	if (http_is_outage(&call) || call.status >= 500)
+		ereport(ERROR, errcode(ERRCODE_CONNECTION_FAILURE),
+				errmsg("server \"%s\" answered with status %d", server->name, call.status),
+				call.status == 401 || call.status == 403
+					? errhint("Check the credentials in the user mapping.")
+					: 0);
+	*status = call.status;
+	return call.reply;
+}
+
+void
+http_append_escaped(StringInfo url, const char *data, int len)
+{
+	for (int i = 0; i < len; i++)
+	{
+		unsigned char c = data[i];
+
+		if (c < 0x80 && (isalnum(c) || c == '-' || c == '.' || c == '_' || c == '~'))
+			appendStringInfoChar(url, (char) c);
+		else
+			appendStringInfo(url, "%%%02X", c);
+	}
+}
