@@ -47,7 +47,7 @@ typedef struct Reader
 	const char *expected;
 } Reader;
 
-static const char *parse_value(Reader *reader, const char *at, int depth, Doc *result);
+static const char *parse_container(Reader *reader, const char *at, int depth, Doc *result);
 
 static pg_noinline const char *
 fail(Reader *reader, const char *at, Problem problem, const char *expected)
@@ -294,6 +294,14 @@ parse_number(Reader *reader, const char *start, Doc *result)
 	return result->kind == DOC_NUMBER ? at : fail(reader, start, PROBLEM_NUMBER, NULL);
 }
 
+static pg_attribute_always_inline const char *
+parse_scalar(Reader *reader, const char *at, Doc *result)
+{
+	if (unlikely(at == reader->end))
+		return fail(reader, at, PROBLEM_SYNTAX, "a value");
+	return *at == '"' ? parse_string(reader, at + 1, result) : parse_number(reader, at, result);
+}
+
 static pg_noinline void
 grow_stack(Reader *reader)
 {
@@ -344,6 +352,30 @@ close_container(Reader *reader, int base, bool is_object)
 	return document_object(fields, fields_remove_duplicates(fields, count, NULL));
 }
 
+/* Builds the member in its place on the stack: copying what was just stored in pieces is slow. */
+static pg_attribute_always_inline const char *
+parse_member(Reader *reader, const char *at, int depth, bool has_name)
+{
+	Field *member;
+	Doc container = {0};
+
+	reader->allocated += sizeof(Field);
+	if (unlikely(reader->allocated > DOCUMENT_MAX_BYTES))
+		return fail(reader, at, PROBLEM_SIZE, NULL);
+	if (unlikely(reader->stack_used == reader->stack_size))
+		grow_stack(reader);
+	member = &reader->stack[reader->stack_used++];
+	if (has_name && (at = parse_name(reader, at, &member->name)) == NULL)
+		return NULL;
+	if (likely(at == reader->end || (*at != '{' && *at != '[')))
+		return parse_scalar(reader, at, &member->value);
+
+	/* This may move the stack. */
+	if ((at = parse_container(reader, at, depth + 1, &container)) != NULL)
+		reader->stack[reader->stack_used - 1].value = container;
+	return at;
+}
+
 /* Starts at the opening bracket. */
 static const char *
 parse_container(Reader *reader, const char *at, int depth, Doc *result)
@@ -366,25 +398,8 @@ parse_container(Reader *reader, const char *at, int depth, Doc *result)
 	}
 	for (;;)
 	{
-		FieldName name = {0};
-		Doc value = {0};
-
-		if (is_object && (at = parse_name(reader, at, &name)) == NULL)
+		if ((at = parse_member(reader, at, depth, is_object)) == NULL)
 			return NULL;
-		if (at < end && *at == '"')
-			at = parse_string(reader, at + 1, &value);
-		else
-			at = parse_value(reader, at, depth, &value);
-		if (at == NULL)
-			return NULL;
-
-		reader->allocated += sizeof(Field);
-		if (unlikely(reader->allocated > DOCUMENT_MAX_BYTES))
-			return fail(reader, at, PROBLEM_SIZE, NULL);
-		if (unlikely(reader->stack_used == reader->stack_size))
-			grow_stack(reader);
-		reader->stack[reader->stack_used++] = (Field){name, value};
-
 		at = skip_space(at, end);
 		if (at == end || *at != ',')
 			break;
@@ -396,18 +411,6 @@ parse_container(Reader *reader, const char *at, int depth, Doc *result)
 	return at + 1;
 }
 
-static const char *
-parse_value(Reader *reader, const char *at, int depth, Doc *result)
-{
-	if (unlikely(at == reader->end))
-		return fail(reader, at, PROBLEM_SYNTAX, "a value");
-	if (*at == '{' || *at == '[')
-		return parse_container(reader, at, depth + 1, result);
-	if (*at == '"')
-		return parse_string(reader, at + 1, result);
-	return parse_number(reader, at, result);
-}
-
 /* Reads one value, and the space around it. */
 static const char *
 parse(Reader *reader, Bytes input, NulPolicy nul, Doc *result)
@@ -417,7 +420,11 @@ parse(Reader *reader, Bytes input, NulPolicy nul, Doc *result)
 
 	*reader = (Reader){
 		.end = input.data + input.len, .nul = nul, .stack = stack, .stack_size = INITIAL_STACK};
-	at = parse_value(reader, skip_space(input.data, reader->end), 0, result);
+	at = skip_space(input.data, reader->end);
+	if (at < reader->end && (*at == '{' || *at == '['))
+		at = parse_container(reader, at, 1, result);
+	else
+		at = parse_scalar(reader, at, result);
 	if (reader->stack != stack)
 		pfree(reader->stack);
 	reader->stack = NULL;

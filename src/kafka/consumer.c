@@ -6,6 +6,9 @@
 
 #include <fcntl.h>
 #include <unistd.h>
+#ifdef __GLIBC__
+#include <malloc.h>
+#endif
 
 #include "miscadmin.h"
 #include "storage/fd.h"
@@ -133,6 +136,19 @@ create_handle(Consumer *consumer, List *options, const char *group)
 	PG_END_TRY();
 }
 
+/*
+ * Fetch buffers and batches are large and short-lived.  By default glibc gives such memory back to
+ * the kernel at once, and faulting it in again is a good part of a worker's time.
+ */
+static void
+keep_freed_memory(void)
+{
+#ifdef __GLIBC__
+	mallopt(M_MMAP_THRESHOLD, 16 * 1024 * 1024);
+	mallopt(M_TRIM_THRESHOLD, 64 * 1024 * 1024);
+#endif
+}
+
 static char *
 option_or_empty(List *options, const char *name)
 {
@@ -147,6 +163,7 @@ consumer_create(List *options, const char *group)
 	static Consumer consumer;
 
 	Assert(consumer.handle == NULL);
+	keep_freed_memory();
 	create_handle(&consumer, options, group);
 	on_proc_exit(remember_exit_code, (Datum) 0);
 	if (atexit(exit_at_once) != 0 || pipe(consumer.wake_pipe) != 0 ||

@@ -94,10 +94,21 @@ field_name_of(const char *string)
 	return field_name(string, (int) strlen(string));
 }
 
+/* Names are short, and memcmp() of a constant size needs no call. */
+static inline bool
+short_text_equal(const char *a, const char *b, int len)
+{
+	if (len >= 8 && len <= 16)
+		return memcmp(a, b, 8) == 0 && memcmp(a + len - 8, b + len - 8, 8) == 0;
+	if (len >= 4 && len < 8)
+		return memcmp(a, b, 4) == 0 && memcmp(a + len - 4, b + len - 4, 4) == 0;
+	return memcmp(a, b, len) == 0;
+}
+
 static inline bool
 field_name_equal(FieldName a, FieldName b)
 {
-	return a.hash == b.hash && a.len == b.len && memcmp(a.data, b.data, a.len) == 0;
+	return a.hash == b.hash && a.len == b.len && short_text_equal(a.data, b.data, a.len);
 }
 
 static inline char *
