@@ -184,17 +184,32 @@ config_choice(Config config, const char *key, const char *const *choices, int fa
 	return names_choose(choices, name, "value", psprintf("\"%s\" of %s", key, config.place));
 }
 
+static void
+key_error_context(void *key)
+{
+	errcontext("key \"%s\"", (const char *) key);
+}
+
+ErrorContextCallback
+config_error_context(const char *key)
+{
+	return (ErrorContextCallback){error_context_stack, key_error_context, unconstify(char *, key)};
+}
+
 int64
 config_duration(Config config, const char *key, int64 fallback)
 {
 	Doc value = document_get_named(config.doc, key);
+	ErrorContextCallback callback = config_error_context(key);
 	Datum interval;
 	double seconds;
 
 	if (document_is_nothing(value))
 		return fallback;
+	error_context_stack = &callback;
 	interval = DirectFunctionCall3(interval_in, CStringGetDatum(document_to_cstring(value)),
 								   ObjectIdGetDatum(InvalidOid), Int32GetDatum(-1));
+	error_context_stack = callback.previous;
 	seconds =
 		DatumGetFloat8(DirectFunctionCall2(interval_part, CStringGetTextDatum("epoch"), interval));
 	if (seconds < 0 || seconds > MAX_DURATION_SECONDS)

@@ -55,4 +55,7 @@ extern int names_choose(const char *const *names, const char *name, const char *
 /* For ereport(): suggests the nearest name, or lists them. */
 extern int names_errhint(const char *const *names, const char *name);
 
+/* Names the key in errors of code that knows nothing of configs. */
+extern ErrorContextCallback config_error_context(const char *key);
+
 #endif

@@ -233,6 +233,17 @@ message_from_datum(Datum datum)
 	return message_from_values(values, isnull);
 }
 
+bool
+message_from_filled_datum(Datum datum, Message *message)
+{
+	Datum values[ATTRIBUTE_COUNT];
+	bool isnull[ATTRIBUTE_COUNT];
+
+	deform_composite(datum, values, isnull, ATTRIBUTE_COUNT);
+	*message = message_from_values(values, isnull);
+	return memchr(isnull, false, sizeof(isnull)) != NULL;
+}
+
 SQL_FUNCTION(kafka_sink_header_value)
 {
 	Message message = {.headers = headers_from_datum(PG_GETARG_DATUM(0))};

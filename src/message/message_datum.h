@@ -26,6 +26,9 @@ extern Datum message_to_datum(Message *message, TupleDesc descriptor);
 /* These copy what they keep. */
 extern Message message_from_values(const Datum *values, const bool *isnull);
 extern Message message_from_datum(Datum datum);
+
+/* The same, but returns false if every attribute is NULL. */
+extern bool message_from_filled_datum(Datum datum, Message *message);
 extern Headers headers_from_datum(Datum array);
 extern Bytes bytes_from_datum(Datum value, bool isnull);
 

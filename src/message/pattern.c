@@ -197,6 +197,7 @@ keep_in(const Patterns *patterns, const States *states, Doc doc, bool *found)
 	if (!document_is_container(doc))
 		return doc;
 	check_stack_depth();
+	CHECK_FOR_INTERRUPTS();
 	if (doc.kind == DOC_ARRAY)
 	{
 		Doc *items = palloc(sizeof(Doc) * doc.len);
@@ -243,6 +244,7 @@ replace_in(const Patterns *patterns, const States *states, Doc doc, DocumentMapp
 	if (!document_is_container(doc))
 		return doc;
 	check_stack_depth();
+	CHECK_FOR_INTERRUPTS();
 	if (doc.kind == DOC_ARRAY)
 	{
 		Doc *items = palloc(sizeof(Doc) * doc.len);

@@ -20,7 +20,8 @@
 #define MATCH_LIMIT 1000000
 #define HEAP_LIMIT_KB 16384
 
-/* The match limit restarts at each position of a search, so the subject is capped as well. */
+/* The match limit restarts at each position of a search, so the positions share a budget. */
+#define SEARCH_LIMIT 300000000
 #define MAX_SUBJECT 16384
 
 struct Regex
@@ -28,6 +29,7 @@ struct Regex
 	pcre2_code *code;
 	pcre2_match_data *match;
 	pcre2_match_context *limits;
+	RegexScope scope;
 	const char *pattern;
 	const char *place;
 	const char *replacement; /* in PCRE2's syntax */
@@ -63,6 +65,7 @@ regex_compile(const char *pattern, RegexScope scope, const char *place)
 
 	regex->pattern = pstrdup(pattern);
 	regex->place = place;
+	regex->scope = scope;
 	regex->cleanup = (MemoryContextCallback){.func = release, .arg = regex};
 	MemoryContextRegisterResetCallback(CurrentMemoryContext, &regex->cleanup);
 
@@ -82,13 +85,12 @@ regex_compile(const char *pattern, RegexScope scope, const char *place)
 	regex->limits = pcre2_match_context_create(NULL);
 	if (regex->match == NULL || regex->limits == NULL)
 		ereport(ERROR, errcode(ERRCODE_OUT_OF_MEMORY), errmsg("out of memory"));
-	pcre2_set_match_limit(regex->limits, MATCH_LIMIT);
 	pcre2_set_heap_limit(regex->limits, HEAP_LIMIT_KB);
 	return regex;
 }
 
 static void
-check_subject(const Regex *regex, int len)
+prepare_match(const Regex *regex, int len)
 {
 	CHECK_FOR_INTERRUPTS();
 	if (len > MAX_SUBJECT)
@@ -96,6 +98,9 @@ check_subject(const Regex *regex, int len)
 				errmsg("text of %d bytes is too long for regular expression \"%s\"", len,
 					   regex->pattern),
 				errdetail("The limit is %d bytes.", MAX_SUBJECT));
+	pcre2_set_match_limit(regex->limits, regex->scope == REGEX_WHOLE
+											 ? MATCH_LIMIT
+											 : Min(MATCH_LIMIT, SEARCH_LIMIT / (len + 1)));
 }
 
 static void
@@ -113,7 +118,7 @@ regex_matches(Regex *regex, const char *subject, int len)
 {
 	int result;
 
-	check_subject(regex, len);
+	prepare_match(regex, len);
 	result = pcre2_match(regex->code, (PCRE2_SPTR) subject, len, 0, 0, regex->match, regex->limits);
 	check_result(regex, result);
 	return result >= 0;
@@ -171,11 +176,13 @@ regex_set_replacement(Regex *regex, const char *replacement)
 Doc
 regex_replace(Regex *regex, const char *subject, int len)
 {
-	const uint32 options =
-		PCRE2_SUBSTITUTE_GLOBAL | PCRE2_SUBSTITUTE_UNSET_EMPTY | PCRE2_SUBSTITUTE_OVERFLOW_LENGTH;
+	uint32 options = PCRE2_SUBSTITUTE_UNSET_EMPTY | PCRE2_SUBSTITUTE_OVERFLOW_LENGTH;
 	PCRE2_SIZE size = len + 32;
 
-	check_subject(regex, len);
+	/* After matching the whole subject, (.*) would match again at its end. */
+	if (regex->scope != REGEX_WHOLE)
+		options |= PCRE2_SUBSTITUTE_GLOBAL;
+	prepare_match(regex, len);
 	for (;;)
 	{
 		char *output = palloc(size);

@@ -257,6 +257,16 @@ convert_time(const void *arg, Doc value)
 										  : epoch_from_timestamp(instant, conversion->to);
 }
 
+static text *
+compile_format(Config config)
+{
+	char *format = config_required_string(config, "format");
+
+	if (*format == '\0')
+		config_reject(config, "format", "is empty", "For example: \"DD/MM/YYYY HH24:MI\".");
+	return cstring_to_text(format);
+}
+
 static void *
 compile_convert_timestamp(Step *step, Config config)
 {
@@ -267,7 +277,7 @@ compile_convert_timestamp(Step *step, Config config)
 					  "Both describe the input; \"to\" describes the output.");
 	conversion->unit = config_choice(config, "unit", epoch_unit_names, UNIT_UNKNOWN);
 	if (config_has(config, "format"))
-		conversion->format = cstring_to_text(config_required_string(config, "format"));
+		conversion->format = compile_format(config);
 	conversion->to =
 		config_choice(config, "to", NAMES("days", "s", "ms", "us", "ns", "iso"), UNIT_UNKNOWN);
 	conversion->zone = step->host->time_zone;

@@ -54,6 +54,19 @@ reads_key(Strategy strategy)
 }
 
 static void
+compile_origin(AddId *add, Config config)
+{
+	add->from = config_has(config, "from")
+					? path_parse(config_required_string(config, "from"), config.place)
+					: (Path){add->field.data, &add->field, 1};
+
+	/* An id that is read from its own field is checked even though it is there. */
+	add->overwrite |=
+		(add->strategy == STRATEGY_PROVIDED_IN_VALUE || add->strategy == STRATEGY_UUID_IN_VALUE) &&
+		add->from.depth == 1 && field_name_equal(add->from.names[0], add->field);
+}
+
+static void
 compile_projection(AddId *add, Config config)
 {
 	bool is_partial =
@@ -75,12 +88,8 @@ compile_add_id(Step *step, Config config)
 {
 	AddId *add = palloc0(sizeof(AddId));
 	char *strategy = config_string(config, "strategy", strategy_names[STRATEGY_OBJECT_ID]);
-	char *field = config_string(config, "field", "_id");
 
-	add->field = field_name_of(field);
-	add->from = config_has(config, "from")
-					? path_parse(config_required_string(config, "from"), config.place)
-					: (Path){field, &add->field, 1};
+	add->field = field_name_of(config_string(config, "field", "_id"));
 	add->overwrite = config_bool(config, "overwrite", false);
 	if (strchr(strategy, '.'))
 	{
@@ -88,13 +97,14 @@ compile_add_id(Step *step, Config config)
 		add->function = query_prepare_call(step, strategy, config.doc, JSONBOID);
 	}
 	else
+	{
+		/* Only a function has parameters of its own. */
+		config_open(config.doc, config.place,
+					NAMES("strategy", "field", "from", "overwrite", "allow", "block"));
 		add->strategy = names_choose(strategy_names, strategy, "strategy", config.place);
-	compile_projection(add, config);
-
-	/* An id that is read from its own field is checked even though it is there. */
-	add->overwrite |=
-		(add->strategy == STRATEGY_PROVIDED_IN_VALUE || add->strategy == STRATEGY_UUID_IN_VALUE) &&
-		add->from.depth == 1 && field_name_equal(add->from.names[0], add->field);
+		compile_origin(add, config);
+		compile_projection(add, config);
+	}
 	return add;
 }
 
@@ -212,9 +222,8 @@ add_id(Step *step, Message *message)
 		message->value = document_set(message->value, add->field, make_id(add, message));
 }
 
-const Processor processor_add_id = {
-	"add_id", NAMES("strategy", "field", "from", "overwrite", "allow", "block"),
-	.sees_tombstones = true, .compile = compile_add_id, .change = add_id};
+const Processor processor_add_id = {"add_id", .sees_tombstones = true, .compile = compile_add_id,
+									.change = add_id};
 
 static void *
 compile_add_kafka_meta(Step *step, Config config)

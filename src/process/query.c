@@ -6,6 +6,7 @@
  * started once and rewound for each message, which costs a small part of a statement; and what
  * does not depend on the message, such as a hash table, is kept as in any correlated subquery.
  * A step that must see earlier writes takes a new snapshot, and so a new executor, every time.
+ * So does a query in which what is kept could be the result of a volatile function.
  */
 #include "postgres.h"
 
@@ -32,6 +33,9 @@
 #include "message/sql_text.h"
 #include "process/query.h"
 
+/* The relation goes by an alias, or it would hide a user's table named "message". */
+#define INPUT_NAME "kafka_sink input"
+
 struct MessageQuery
 {
 	DestReceiver receiver; /* must be first */
@@ -44,6 +48,8 @@ struct MessageQuery
 	uint32 attributes; /* those that it reads */
 	List *relations;
 	bool calls_mutable_function;
+	bool calls_volatile_function;
+	bool can_rewind;
 
 	/* While the executor is open. */
 	QueryDesc *executor;
@@ -85,9 +91,18 @@ drop_plan(void *source)
 }
 
 static bool
-is_mutable_user_function(Oid function, void *context)
+note_user_function(Oid function, void *context)
 {
-	return function >= FirstNormalObjectId && func_volatile(function) != PROVOLATILE_IMMUTABLE;
+	MessageQuery *query = context;
+
+	if (function >= FirstNormalObjectId)
+	{
+		char volatility = func_volatile(function);
+
+		query->calls_mutable_function |= volatility != PROVOLATILE_IMMUTABLE;
+		query->calls_volatile_function |= volatility == PROVOLATILE_VOLATILE;
+	}
+	return false;
 }
 
 static bool
@@ -105,18 +120,29 @@ inspect_node(Node *node, void *context)
 	}
 	if (IsA(node, Query))
 		return query_tree_walker((Query *) node, inspect_node, query, QTW_EXAMINE_RTES_BEFORE);
-	query->calls_mutable_function |= check_functions_in_node(node, is_mutable_user_function, NULL);
+	check_functions_in_node(node, note_user_function, query);
 	return expression_tree_walker(node, inspect_node, query);
 }
 
-static uint32
-attributes_read(Query *parsed)
+/* A rewind runs plain expressions again, but perhaps not subqueries, sorts or what is in FROM. */
+static bool
+is_safe_to_rewind(Query *lateral)
 {
-	RangeTblEntry *lateral = lsecond(parsed->rtable);
+	Query *select = linitial_node(RangeTblEntry, lateral->rtable)->subquery;
+
+	return !contain_volatile_functions((Node *) select) ||
+		   (select->rtable == NIL && !select->hasSubLinks && !select->hasAggs &&
+			select->sortClause == NIL && select->groupClause == NIL &&
+			select->distinctClause == NIL);
+}
+
+static uint32
+attributes_read(Query *lateral)
+{
 	uint32 attributes = 0;
 	ListCell *cell;
 
-	foreach(cell, pull_vars_of_level((Node *) lateral->subquery, 1))
+	foreach(cell, pull_vars_of_level((Node *) lateral, 1))
 	{
 		AttrNumber number = lfirst_node(Var, cell)->varattno;
 
@@ -131,6 +157,7 @@ analyze(MessageQuery *query, const char *sql)
 	ErrorContextCallback callback = sql_error_context(sql);
 	RawStmt *raw;
 	List *parsed;
+	Query *lateral;
 
 	error_context_stack = &callback;
 	raw = linitial(raw_parser(sql, RAW_PARSE_DEFAULT));
@@ -144,7 +171,9 @@ analyze(MessageQuery *query, const char *sql)
 	MemoryContextRegisterResetCallback(CurrentMemoryContext, &query->cleanup);
 
 	query->columns = CreateTupleDescCopy(query->source->resultDesc);
-	query->attributes = attributes_read(linitial(parsed));
+	lateral = lsecond_node(RangeTblEntry, linitial_node(Query, parsed)->rtable)->subquery;
+	query->attributes = attributes_read(lateral);
+	query->can_rewind = is_safe_to_rewind(lateral);
 	inspect_node(linitial(parsed), query);
 }
 
@@ -190,7 +219,7 @@ query_prepare(Step *step, const char *select)
 
 	query->receiver = (DestReceiver){receive_row, start_receiving, stop_receiving, NULL, DestNone};
 	query->step = step;
-	query->input.md = (EphemeralNamedRelationMetadataData){.name = "message",
+	query->input.md = (EphemeralNamedRelationMetadataData){.name = INPUT_NAME,
 														   .tupdesc = message_descriptor(),
 														   .enrtype = ENR_NAMED_TUPLESTORE,
 														   .enrtuples = 1};
@@ -198,7 +227,8 @@ query_prepare(Step *step, const char *select)
 	register_ENR(query->environment, &query->input);
 
 	/* The OFFSET is 0 or NULL.  It makes the subquery run for each message whatever it reads. */
-	analyze(query, psprintf("SELECT result.* FROM message, LATERAL (SELECT * FROM %s result "
+	analyze(query, psprintf("SELECT result.* FROM \"" INPUT_NAME "\" message, "
+							"LATERAL (SELECT * FROM %s result "
 							"OFFSET message.partition OPERATOR(pg_catalog.*) 0) result",
 							sql_enclose_select(select)));
 
@@ -229,6 +259,9 @@ query_prepare_call(Step *step, const char *name, Doc config, Oid result_type)
 				errmsg("function %s(kafka_sink.message, jsonb) returning %s does not exist", name,
 					   format_type_be(result_type)),
 				errhint("Create it with those argument and result types."));
+	if (result_type != message_type() && get_func_retset(function))
+		ereport(ERROR, errcode(ERRCODE_INVALID_FUNCTION_DEFINITION),
+				errmsg("function %s must return one value, not a set", name));
 	if (compat_function_aclcheck(function, GetUserId()) != ACLCHECK_OK)
 		aclcheck_error(ACLCHECK_NO_PRIV, OBJECT_FUNCTION, name);
 	return query_prepare(
@@ -256,6 +289,12 @@ query_may_see(const MessageQuery *query, List *written, bool may_write_any)
 	return query->calls_mutable_function;
 }
 
+bool
+query_may_write(const MessageQuery *query)
+{
+	return query->calls_volatile_function;
+}
+
 void
 query_run(MessageQuery *query, Message *message, RowHandler handler, void *arg)
 {
@@ -278,7 +317,7 @@ query_run(MessageQuery *query, Message *message, RowHandler handler, void *arg)
 	PushActiveSnapshot(query->executor->snapshot);
 	compat_executor_run(query->executor);
 	PopActiveSnapshot();
-	if (query->step->sees_writes)
+	if (query->step->sees_writes || !query->can_rewind)
 		query_close(query);
 }
 

@@ -26,6 +26,9 @@ extern TupleDesc query_columns(const MessageQuery *query);
 /* Could the result depend on writes to these relations? */
 extern bool query_may_see(const MessageQuery *query, List *written, bool may_write_any);
 
+/* Does it call a function that could write to any table? */
+extern bool query_may_write(const MessageQuery *query);
+
 extern void query_run(MessageQuery *query, Message *message, RowHandler handler, void *arg);
 extern bool query_is_true(MessageQuery *query, Message *message);
 

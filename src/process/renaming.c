@@ -330,13 +330,19 @@ is_lower(char letter)
 static bool
 starts_word(FieldName name, int at)
 {
+	int back = at - 1;
 	char before;
 
 	if (at == 0 || !is_upper(name.data[at]))
 		return false;
-	before = name.data[at - 1];
-	return is_lower(before) || (before >= '0' && before <= '9') || IS_HIGHBIT_SET(before) ||
-		   (is_upper(before) && at + 1 < name.len && is_lower(name.data[at + 1]));
+
+	/* A letter outside ASCII is taken to have the case of the one before it. */
+	while (back > 0 && IS_HIGHBIT_SET(name.data[back]))
+		back--;
+	before = name.data[back];
+	return is_lower(before) || (before >= '0' && before <= '9') ||
+		   ((is_upper(before) || IS_HIGHBIT_SET(name.data[at - 1])) && at + 1 < name.len &&
+			is_lower(name.data[at + 1]));
 }
 
 static FieldName

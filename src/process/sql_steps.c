@@ -162,14 +162,8 @@ emit_function_result(void *arg, TupleTableSlot *row)
 	const Emitter *emitter = arg;
 	Message message;
 
-	if (row->tts_isnull[0])
-		return;
-	message = message_from_datum(row->tts_values[0]);
-
 	/* A variable that was never filled IS NULL in SQL, and must not pass for a tombstone. */
-	if (message_is_tombstone(&message) && message.key.kind == DOC_ABSENT &&
-		message.record->topic == NULL && message.op == OP_DEFAULT &&
-		!message_is_tombstone(emitter->input))
+	if (row->tts_isnull[0] || !message_from_filled_datum(row->tts_values[0], &message))
 		return;
 	if (message.op == emitter->input->op)
 		message.facts = emitter->input->facts;
