@@ -146,7 +146,7 @@ attributes_read(Query *lateral)
 	{
 		AttrNumber number = lfirst_node(Var, cell)->varattno;
 
-		attributes |= number > 0 ? 1U << (number - 1) : ALL_ATTRIBUTES;
+		attributes |= number > 0 && number <= ATTRIBUTE_COUNT ? 1U << (number - 1) : ALL_ATTRIBUTES;
 	}
 	return attributes;
 }
@@ -213,24 +213,22 @@ end_executor(MessageQuery *query)
 }
 
 MessageQuery *
-query_prepare(Step *step, const char *select)
+query_prepare_over(Step *step, const char *select, TupleDesc input, const char *counter)
 {
 	MessageQuery *query = palloc0(sizeof(MessageQuery));
 
 	query->receiver = (DestReceiver){receive_row, start_receiving, stop_receiving, NULL, DestNone};
 	query->step = step;
-	query->input.md = (EphemeralNamedRelationMetadataData){.name = INPUT_NAME,
-														   .tupdesc = message_descriptor(),
-														   .enrtype = ENR_NAMED_TUPLESTORE,
-														   .enrtuples = 1};
+	query->input.md = (EphemeralNamedRelationMetadataData){
+		.name = INPUT_NAME, .tupdesc = input, .enrtype = ENR_NAMED_TUPLESTORE, .enrtuples = 1};
 	query->environment = create_queryEnv();
 	register_ENR(query->environment, &query->input);
 
 	/* The OFFSET is 0 or NULL.  It makes the subquery run for each message whatever it reads. */
 	analyze(query, psprintf("SELECT result.* FROM \"" INPUT_NAME "\" message, "
 							"LATERAL (SELECT * FROM %s result "
-							"OFFSET message.partition OPERATOR(pg_catalog.*) 0) result",
-							sql_enclose_select(select)));
+							"OFFSET message.%s OPERATOR(pg_catalog.*) 0) result",
+							sql_enclose_select(select), quote_identifier(counter)));
 
 	/* Starting the executor is what checks privileges. */
 	open_executor(query, EXEC_FLAG_EXPLAIN_ONLY);
@@ -239,6 +237,12 @@ query_prepare(Step *step, const char *select)
 	step->has_effects |= contain_volatile_functions(linitial(query->source->query_list));
 	step->queries = lappend(step->queries, query);
 	return query;
+}
+
+MessageQuery *
+query_prepare(Step *step, const char *select)
+{
+	return query_prepare_over(step, select, message_descriptor(), "partition");
 }
 
 MessageQuery *
@@ -302,6 +306,12 @@ query_run(MessageQuery *query, Message *message, RowHandler handler, void *arg)
 	bool isnull[ATTRIBUTE_COUNT];
 
 	message_to_values(message, query->attributes, values, isnull);
+	query_run_over(query, values, isnull, handler, arg);
+}
+
+void
+query_run_over(MessageQuery *query, Datum *values, bool *isnull, RowHandler handler, void *arg)
+{
 	if (query->executor == NULL)
 		open_executor(query, 0);
 	else

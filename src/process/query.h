@@ -21,6 +21,12 @@ extern MessageQuery *query_prepare_condition(Step *step, const char *condition);
 /* Calls NAME(message, config), which must return the given type.  The row has one column. */
 extern MessageQuery *query_prepare_call(Step *step, const char *name, Doc config, Oid result_type);
 
+/* For a query that sees some other row than a message.  "counter" names an int column of it. */
+extern MessageQuery *query_prepare_over(Step *step, const char *select, TupleDesc input,
+										const char *counter);
+extern void query_run_over(MessageQuery *query, Datum *values, bool *isnull, RowHandler handler,
+						   void *arg);
+
 extern TupleDesc query_columns(const MessageQuery *query);
 
 /* Could the result depend on writes to these relations? */
