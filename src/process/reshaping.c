@@ -6,11 +6,12 @@
 
 #include "miscadmin.h"
 
+#include "message/name_joiner.h"
 #include "process/processor.h"
 
 typedef struct Flatten
 {
-	Doc delimiter;
+	NameJoiner *joiner;
 	int max_depth;
 	bool unwrap_unions;
 } Flatten;
@@ -28,7 +29,7 @@ compile_flatten(Step *step, Config config)
 {
 	Flatten *flatten = palloc(sizeof(Flatten));
 
-	flatten->delimiter = document_string_of(config_string(config, "delimiter", "_"));
+	flatten->joiner = name_joiner_create(config_string(config, "delimiter", "_"));
 	flatten->max_depth = config_int(config, "max_depth", PG_INT32_MAX, 0, PG_INT32_MAX);
 	flatten->unwrap_unions = config_bool(config, "unwrap_unions", false);
 	return flatten;
@@ -67,17 +68,14 @@ unwrap_unions(const void *state, Doc doc)
 }
 
 static inline FieldName
-join_names(const Flatten *flatten, FlatFields *flat, FieldName parent, FieldName name)
+join_names(const Flatten *flatten, FlatFields *flat, FieldName parent, FieldName child)
 {
-	int len = parent.len + flatten->delimiter.len + name.len;
-	char *joined;
+	FieldName name = name_joiner_join(flatten->joiner, parent, child);
 
-	document_check_size(flat->name_bytes += len);
-	joined = palloc(len);
-	memcpy(joined, parent.data, parent.len);
-	memcpy(joined + parent.len, flatten->delimiter.text, flatten->delimiter.len);
-	memcpy(joined + len - name.len, name.data, name.len);
-	return field_name(joined, len);
+	flat->name_bytes += name.len;
+	if (unlikely(flat->name_bytes > DOCUMENT_MAX_BYTES))
+		document_check_size(flat->name_bytes);
+	return name;
 }
 
 static void
@@ -85,14 +83,14 @@ collect_fields(const Flatten *flatten, FlatFields *flat, FieldName parent, Doc o
 {
 	for (int i = 0; i < object.len; i++)
 	{
-		Field field = object.fields[i];
+		const Field *field = &object.fields[i];
+		FieldName name = depth > 0 ? join_names(flatten, flat, parent, field->name) : field->name;
 
-		if (depth > 0)
-			field.name = join_names(flatten, flat, parent, field.name);
-		if (field.value.kind == DOC_OBJECT && depth < flatten->max_depth)
+		if (field->value.kind == DOC_OBJECT && depth < flatten->max_depth)
 		{
-			check_stack_depth();
-			collect_fields(flatten, flat, field.name, field.value, depth + 1);
+			if (depth % 32 == 31)
+				check_stack_depth();
+			collect_fields(flatten, flat, name, field->value, depth + 1);
 			continue;
 		}
 		if (unlikely(flat->count == flat->capacity))
@@ -101,7 +99,8 @@ collect_fields(const Flatten *flatten, FlatFields *flat, FieldName parent, Doc o
 			document_check_size(sizeof(Field) * flat->capacity);
 			flat->fields = repalloc(flat->fields, sizeof(Field) * flat->capacity);
 		}
-		flat->fields[flat->count++] = field;
+		flat->fields[flat->count].name = name;
+		flat->fields[flat->count++].value = field->value;
 	}
 }
 
