@@ -43,6 +43,13 @@ owner_to_become(const Pipeline *pipeline)
 	return owner;
 }
 
+/* After SET ROLE, or in a definer's function, the session has rights that the owner lacks. */
+static bool
+is_own_session(Oid owner)
+{
+	return owner == GetUserId() && owner == GetAuthenticatedUserId();
+}
+
 OwnerScope
 owner_enter(const Pipeline *pipeline)
 {
@@ -51,7 +58,7 @@ owner_enter(const Pipeline *pipeline)
 
 	GetUserIdAndSecContext(&scope.user, &scope.security_context);
 	SetUserIdAndSecContext(owner, scope.security_context | SECURITY_LOCAL_USERID_CHANGE |
-									  (owner != scope.user ? SECURITY_RESTRICTED_OPERATION : 0));
+									  (is_own_session(owner) ? 0 : SECURITY_RESTRICTED_OPERATION));
 	scope.nest_level = NewGUCNestLevel();
 	for (int i = 0; i < lengthof(pinned_settings); i++)
 		set_for_scope(pinned_settings[i][0], pinned_settings[i][1]);
@@ -64,7 +71,7 @@ OwnerScope
 owner_enter_to_write(const Pipeline *pipeline)
 {
 	/* A trigger that waited for the commit would run as the caller. */
-	if (owner_to_become(pipeline) != GetUserId())
+	if (!is_own_session(owner_to_become(pipeline)))
 		set_all_constraints(false);
 	return owner_enter(pipeline);
 }

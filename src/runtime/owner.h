@@ -18,8 +18,7 @@ typedef struct OwnerScope
 /* Raises an error unless the current user may SET ROLE to the owner. */
 extern OwnerScope owner_enter(const Pipeline *pipeline);
 
-/* The same for code that will write.  If the owner is another role, constraints become immediate.
- */
+/* The same for code that will write.  In another role's session, constraints become immediate. */
 extern OwnerScope owner_enter_to_write(const Pipeline *pipeline);
 
 extern void owner_leave(OwnerScope scope);
