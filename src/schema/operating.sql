@@ -31,17 +31,21 @@ FROM kafka_sink.pipeline p,
 			  WHERE g.pipeline_id = p.id) s;
 COMMENT ON VIEW kafka_sink.partition_status IS 'the position and lag of each partition';
 
+-- Only a running pipeline can know that nothing waits.  A message in a worker's hands counts as lag
+-- even if it came after the last survey.
 CREATE VIEW kafka_sink.status WITH (security_invoker) AS
 SELECT p.name AS pipeline, s.state, l.lag,
-	   CASE WHEN l.lag > 0 AND s.oldest_waiting IS NOT NULL
+	   CASE WHEN s.oldest_waiting IS NOT NULL
 			THEN greatest(clock_timestamp() - s.oldest_waiting, '0')
-			WHEN l.lag IS NOT NULL THEN '0' END AS lag_time,
+			WHEN s.state = 'running' THEN '0' END AS lag_time,
 	   round(s.rate::numeric, 1)::float8 AS rate,
 	   c.written + c.skipped + c.dead_letters AS consumed, c.written, c.skipped, c.dead_letters,
 	   s.ignored_fields, s.last_error, s.last_error_at, c.last_commit_at
 FROM kafka_sink.pipeline p,
 	 kafka_sink.pipeline_state(p.id) s,
-	 LATERAL (SELECT coalesce(sum(lag)::bigint, CASE WHEN s.state = 'running' THEN 0 END) AS lag
+	 LATERAL (SELECT CASE WHEN sum(lag) > 0 THEN sum(lag)::bigint
+						  WHEN s.oldest_waiting IS NOT NULL THEN 1
+						  WHEN s.state = 'running' THEN 0 END AS lag
 			  FROM kafka_sink.partition_status WHERE pipeline = p.name) l,
 	 LATERAL (SELECT coalesce(sum(written), 0)::bigint AS written,
 					 coalesce(sum(skipped), 0)::bigint AS skipped,
@@ -67,7 +71,7 @@ COMMENT ON VIEW kafka_sink.step_status IS 'what each step has done since its wor
 CREATE VIEW kafka_sink.gap WITH (security_invoker) AS
 SELECT p.name AS pipeline, r.topic, r.partition, r.from_offset, r.to_offset, r.reason, r.noticed_at
 FROM kafka_sink.pipeline p JOIN kafka_sink.lost_range r ON r.pipeline_id = p.id;
-COMMENT ON VIEW kafka_sink.gap IS 'where pipelines went on after losing data, by on_data_loss';
+COMMENT ON VIEW kafka_sink.gap IS 'where pipelines went on after losing data, by on_data_loss or seek()';
 
 GRANT SELECT ON kafka_sink.status, kafka_sink.partition_status, kafka_sink.step_status,
 	kafka_sink.gap TO PUBLIC;
