@@ -112,7 +112,6 @@ set_rejection(Store *store, const Rejection *rejection)
 	store_set_text(store, LETTER_STAGE, rejection->stage);
 	store_set_text(store, LETTER_SQLSTATE, unpack_sql_state(rejection->sqlstate));
 	store_set_text(store, LETTER_ERROR, rejection->text);
-	store_set(store, LETTER_FAILED_AT, TimestampTzGetDatum(GetCurrentTimestamp()));
 }
 
 void
@@ -137,6 +136,7 @@ dead_letter_add(Store *store, const Pipeline *pipeline, const Record *record,
 		bytes_to_datum(record->value, &store->isnull[LETTER_RAW_VALUE]);
 	store_set(store, LETTER_HEADERS, headers_to_datum(record->headers));
 	store_set(store, LETTER_SUPERSEDED, BoolGetDatum(false));
+	store_set(store, LETTER_FAILED_AT, TimestampTzGetDatum(GetCurrentTimestamp()));
 	set_rejection(store, rejection);
 	if (has_key_in_log(record))
 	{
@@ -147,32 +147,39 @@ dead_letter_add(Store *store, const Pipeline *pipeline, const Record *record,
 	store_insert(store);
 }
 
-void
-dead_letter_supersede(Store *store, const pg_uuid_t *pipeline, const Record *record, OpenKeys *keys)
+/* Ids tell what came first even where offsets do not: in a topic that was recreated. */
+static void
+supersede_before(Store *store, const pg_uuid_t *pipeline, int64 hash, int64 id)
 {
-	int64 hash;
-	bool later_ones_remain = false;
-
-	if (!has_key_in_log(record))
-		return;
-	hash = key_hash(record);
-	if (keys && !keys->is_incomplete && hash_search(keys->hashes, &hash, HASH_FIND, NULL) == NULL)
-		return;
-
 	store_scan(store, "dead_letter_by_pipeline", 3,
 			   (Datum[]){PointerGetDatum(pipeline), BoolGetDatum(false), Int64GetDatum(hash)});
 	while (store_next(store))
 	{
-		if (DatumGetInt64(store->values[LETTER_OFFSET]) >= record->offset)
-			later_ones_remain = true;
-		else if (store_lock(store))
+		if (DatumGetInt64(store->values[LETTER_ID]) < id && store_lock(store))
 		{
 			store_set(store, LETTER_SUPERSEDED, BoolGetDatum(true));
 			store_update(store);
 		}
 	}
-	if (keys && !later_ones_remain)
-		hash_search(keys->hashes, &hash, HASH_REMOVE, NULL);
+}
+
+void
+dead_letter_supersede(Store *store, const pg_uuid_t *pipeline, const Record *record, OpenKeys *keys)
+{
+	int64 hash;
+
+	if (!has_key_in_log(record))
+		return;
+	hash = key_hash(record);
+	if (keys == NULL || hash_search(keys->hashes, &hash, HASH_REMOVE, NULL) || keys->is_incomplete)
+		supersede_before(store, pipeline, hash, PG_INT64_MAX);
+}
+
+void
+dead_letter_supersede_earlier(Store *store, const pg_uuid_t *pipeline, const DeadLetter *letter)
+{
+	if (has_key_in_log(&letter->record))
+		supersede_before(store, pipeline, key_hash(&letter->record), letter->id);
 }
 
 /* The record has only its position. */
@@ -191,51 +198,33 @@ read_position(const Store *store)
 	return letter;
 }
 
-static int
-compare_positions(const ListCell *left, const ListCell *right)
-{
-	const DeadLetter *a = lfirst(left);
-	const DeadLetter *b = lfirst(right);
-	int order =
-		strcmp(a->record.topic ? a->record.topic : "", b->record.topic ? b->record.topic : "");
-
-	if (order != 0 || a->record.partition != b->record.partition)
-		return order != 0 ? order : a->record.partition - b->record.partition;
-	if (a->record.offset != b->record.offset)
-		return a->record.offset < b->record.offset ? -1 : 1;
-	return (a->id > b->id) - (a->id < b->id);
-}
-
 int64 *
-dead_letter_ids(const pg_uuid_t *pipeline, int *count)
+dead_letter_ids(const pg_uuid_t *pipeline, int64 *count)
 {
 	Store *store = store_open_for("dead_letter", pipeline, AccessShareLock);
-	List *letters = NIL;
-	int64 *ids;
+	int64 capacity = 64;
+	int64 *ids = palloc(sizeof(int64) * capacity);
 
-	while (store_next(store))
+	for (*count = 0; store_next(store); (*count)++)
 	{
-		DeadLetter *letter = palloc(sizeof(DeadLetter));
-
-		*letter = read_position(store);
-		letters = lappend(letters, letter);
+		if (*count == capacity)
+		{
+			capacity *= 2;
+			ids = repalloc_huge(ids, sizeof(int64) * capacity);
+		}
+		ids[*count] = DatumGetInt64(store->values[LETTER_ID]);
 	}
 	store_close(store);
-	list_sort(letters, compare_positions);
-
-	*count = list_length(letters);
-	ids = palloc(sizeof(int64) * *count);
-	for (int i = 0; i < *count; i++)
-		ids[i] = ((DeadLetter *) list_nth(letters, i))->id;
-	list_free_deep(letters);
 	return ids;
 }
 
 bool
-dead_letter_fetch(Store *store, int64 id, DeadLetter *letter)
+dead_letter_fetch(Store *store, const pg_uuid_t *pipeline, int64 id, DeadLetter *letter)
 {
 	store_scan(store, "dead_letter_pkey", 1, (Datum[]){Int64GetDatum(id)});
-	if (!store_next(store) || !store_lock(store))
+	if (!store_next(store) ||
+		memcmp(DatumGetUUIDP(store->values[LETTER_PIPELINE_ID]), pipeline, UUID_LEN) != 0 ||
+		!store_lock(store))
 		return false;
 	if (letter == NULL)
 		return true;
@@ -258,21 +247,29 @@ dead_letter_reject_again(Store *store, const Rejection *rejection)
 	store_update(store);
 }
 
-void
+int64
 dead_letter_drop_range(const pg_uuid_t *pipeline, const char *topic, int32 partition, int64 from,
-					   int64 to)
+					   int64 to, TimestampTz after)
 {
 	Store *store = store_open_for("dead_letter", pipeline, RowExclusiveLock);
+	int64 count = 0;
 
 	while (store_next(store))
 	{
 		Record record = read_position(store).record;
 
 		if (record.partition == partition && record.offset >= from && record.offset < to &&
-			strcmp(record.topic, topic) == 0 && store_lock(store))
+			strcmp(record.topic, topic) == 0 &&
+			DatumGetTimestampTz(store->values[LETTER_FAILED_AT]) > after && store_lock(store))
+		{
 			store_delete(store);
+			count++;
+		}
+		if (record.topic)
+			pfree(unconstify(char *, record.topic));
 	}
 	store_close(store);
+	return count;
 }
 
 void

@@ -39,22 +39,30 @@ extern Store *dead_letter_open(void);
 extern void dead_letter_add(Store *store, const Pipeline *pipeline, const Record *record,
 							const Rejection *rejection, OpenKeys *keys);
 
-/* Call for a message that was written. */
+/* Call for a message that a worker wrote, which is later than every dead letter so far. */
 extern void dead_letter_supersede(Store *store, const pg_uuid_t *pipeline, const Record *record,
 								  OpenKeys *keys);
 
-/* All of a pipeline's ids, by topic, partition and offset. */
-extern int64 *dead_letter_ids(const pg_uuid_t *pipeline, int *count);
+/* Call for a dead letter that was written after all. */
+extern void dead_letter_supersede_earlier(Store *store, const pg_uuid_t *pipeline,
+										  const DeadLetter *letter);
 
-/* Locks the row and makes it the current one.  False if it is gone.  The letter may be NULL. */
-extern bool dead_letter_fetch(Store *store, int64 id, DeadLetter *letter);
+/* All of a pipeline's ids, in no order. */
+extern int64 *dead_letter_ids(const pg_uuid_t *pipeline, int64 *count);
 
-/* Replaces the error of the current row. */
+/*
+ * Locks the row and makes it the current one.  False if the pipeline has no such row.  The letter
+ * may be NULL.
+ */
+extern bool dead_letter_fetch(Store *store, const pg_uuid_t *pipeline, int64 id,
+							  DeadLetter *letter);
+
+/* Replaces the error of the current row.  Its time stays, since that tells which log it is from. */
 extern void dead_letter_reject_again(Store *store, const Rejection *rejection);
 
-/* Deletes those with offsets in [from, to). */
-extern void dead_letter_drop_range(const pg_uuid_t *pipeline, const char *topic, int32 partition,
-								   int64 from, int64 to);
+/* Deletes those with offsets in [from, to) that failed after the given time, and counts them. */
+extern int64 dead_letter_drop_range(const pg_uuid_t *pipeline, const char *topic, int32 partition,
+									int64 from, int64 to, TimestampTz after);
 
 extern void dead_letter_rename(const Pipeline *pipeline);
 

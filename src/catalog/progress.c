@@ -154,3 +154,18 @@ progress_note_gap(const pg_uuid_t *pipeline, const Progress *progress, int64 res
 	store_insert(store);
 	store_close(store);
 }
+
+TimestampTz
+progress_last_gap(const pg_uuid_t *pipeline, const Progress *progress)
+{
+	Store *store = store_open("lost_range", AccessShareLock);
+	Datum keys[] = {PointerGetDatum(pipeline), CStringGetTextDatum(progress->topic),
+					Int32GetDatum(progress->partition)};
+	TimestampTz last = DT_NOBEGIN;
+
+	store_scan(store, "lost_range_by_pipeline", lengthof(keys), keys);
+	while (store_next(store))
+		last = Max(last, DatumGetTimestampTz(store->values[GAP_NOTICED_AT]));
+	store_close(store);
+	return last;
+}

@@ -53,4 +53,7 @@ extern void progress_set_origin(const pg_uuid_t *pipeline);
 extern void progress_note_gap(const pg_uuid_t *pipeline, const Progress *progress, int64 resumed_at,
 							  const char *reason);
 
+/* When the partition's latest gap was noticed, or DT_NOBEGIN. */
+extern TimestampTz progress_last_gap(const pg_uuid_t *pipeline, const Progress *progress);
+
 #endif
