@@ -41,6 +41,7 @@ find_place(FunctionCallInfo fcinfo, DocKind kind)
 	}
 	deconstruct_array(PG_GETARG_ARRAYTYPE_P(1), TEXTOID, -1, false, TYPALIGN_INT, &elements, NULL,
 					  &place.path.depth);
+	document_check_depth(place.path.depth);
 	names = palloc(sizeof(FieldName) * place.path.depth);
 	place.path.names = names;
 	place.path.text = "";

@@ -208,8 +208,7 @@ emit_deletion(const Debezium *debezium, Doc envelope, Message *message, MessageL
 	message->facts = (ChangeFacts){.is_partial = true, .is_deletion = true};
 	if (debezium->deletes == DELETES_MARK)
 	{
-		/* "before" may hold stand-ins for the other columns, so it serves only for lack of a key.
-		 */
+		/* "before" may hold stand-ins for other columns, so it serves only for lack of a key. */
 		Doc identity = document_is_nothing(message_key(message))
 						   ? document_map(before, drop_unknown, NULL)
 						   : nothing;

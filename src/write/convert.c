@@ -143,6 +143,61 @@ convert_bytea(Converter *converter, Doc value)
 	return call_input(converter, value);
 }
 
+/* Debezium sends bit(1) as a boolean. */
+static Datum
+convert_bit(Converter *converter, Doc value)
+{
+	if (value.kind == DOC_BOOL)
+		value = document_string_of(value.len ? "1" : "0");
+	return convert_by_input(converter, value);
+}
+
+static Datum
+convert_point(Converter *converter, Doc value)
+{
+	Doc x = document_get_named(value, "x");
+	Doc y = document_get_named(value, "y");
+
+	if (!document_is_nothing(x) && !document_is_nothing(y))
+		value =
+			document_string_of(psprintf("(%s,%s)", document_to_cstring(x), document_to_cstring(y)));
+	return convert_by_input(converter, value);
+}
+
+static void
+append_hstore_string(StringInfo output, Doc string)
+{
+	appendStringInfoChar(output, '"');
+	for (int i = 0; i < string.len; i++)
+	{
+		if (string.text[i] == '"' || string.text[i] == '\\')
+			appendStringInfoChar(output, '\\');
+		appendStringInfoChar(output, string.text[i]);
+	}
+	appendStringInfoChar(output, '"');
+}
+
+static Datum
+convert_hstore(Converter *converter, Doc value)
+{
+	StringInfoData pairs;
+
+	if (value.kind != DOC_OBJECT)
+		return convert_by_input(converter, value);
+	initStringInfo(&pairs);
+	for (const Field *field = value.fields; field < value.fields + value.len; field++)
+	{
+		appendStringInfoString(&pairs, field > value.fields ? "," : "");
+		append_hstore_string(&pairs, document_string(field->name.data, field->name.len));
+		appendStringInfoString(&pairs, "=>");
+		if (field->value.kind == DOC_NULL)
+			appendStringInfoString(&pairs, "NULL");
+		else
+			append_hstore_string(&pairs, document_to_text(field->value));
+	}
+	return call_input(converter, document_string(pairs.data, pairs.len));
+}
+
 static const struct
 {
 	Oid type;
@@ -167,6 +222,9 @@ static const struct
 	{TIMEOID, convert_time},
 	{TIMETZOID, convert_time},
 	{INTERVALOID, convert_interval},
+	{BITOID, convert_bit},
+	{VARBITOID, convert_bit},
+	{POINTOID, convert_point},
 };
 
 Converter *
@@ -195,6 +253,8 @@ converter_create(Oid type, int32 typmod, EpochUnit unit, const ConvertSettings *
 		converter_set_up_array(converter, get_element_type(converter->type));
 	else if (get_typtype(converter->type) == TYPTYPE_COMPOSITE)
 		converter_set_up_composite(converter);
+	else if (strcmp(get_func_name(input), "hstore_in") == 0)
+		converter->convert = convert_hstore;
 	return converter;
 }
 

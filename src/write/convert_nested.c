@@ -69,16 +69,14 @@ convert_array(Converter *converter, Doc value)
 	if (value.kind != DOC_ARRAY)
 		return convert_by_input(converter, value);
 
-	for (Doc level = value; level.kind == DOC_ARRAY &&
-									build.dimension_count<MAXDIM; level = level.len> 0 &&
-									!parts->takes_arrays
-								? level.items[0]
-								: DOCUMENT_NULL)
+	for (Doc level = value; level.kind == DOC_ARRAY; level = level.items[0])
 	{
 		lower_bounds[build.dimension_count] = 1;
 		build.dimensions[build.dimension_count++] = level.len;
 		capacity *= level.len;
 		document_check_size(capacity * sizeof(Datum));
+		if (level.len == 0 || parts->takes_arrays || build.dimension_count == MAXDIM)
+			break;
 	}
 	build.values = palloc(sizeof(Datum) * capacity);
 	build.isnull = palloc(capacity);

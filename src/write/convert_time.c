@@ -90,6 +90,11 @@ convert_date(Converter *converter, Doc value)
 	if (time.has_offset && value.kind == DOC_STRING && value.len <= strlen("2000-01-01+00:00") &&
 		value.len > strlen("2000-01-01") && strchr("Z+-", value.text[strlen("2000-01-01")]))
 		time.has_offset = false;
+
+	/* As a timestamp, 23:59:59.9999999 has been rounded into the next day. */
+	if (!time.has_offset && converter->unit == UNIT_UNKNOWN && time.local % USECS_PER_DAY == 0 &&
+		value.len > strlen("2000-01-01"))
+		return convert_by_input(converter, value);
 	return DirectFunctionCall1(
 		timestamp_date, TimestampGetDatum(datetime_to_local(time, converter->settings->time_zone)));
 }

@@ -13,17 +13,27 @@
 #include "write/direct_insert.h"
 #include "write/row_group.h"
 
+/* A view's defaults may be those of the table under it. */
+static inline bool
+can_fill_defaults(const Traits *traits)
+{
+	return traits->is_table && !traits->defaults_read_tables;
+}
+
 bool
 row_group_accepts(const RowGroup *group, const Row *row)
 {
 	const Row *first = group->rows[0];
+	const Traits *traits = &row->target->traits;
 
 	if (first->target != row->target || first->op != row->op)
 		return false;
-
-	/* A view's defaults may be those of the table under it, so we cannot fill them in. */
-	if (row->op == OP_INSERT && row->target->traits.is_table)
+	if (row->op == OP_INSERT && can_fill_defaults(traits))
 		return true;
+
+	/* A subquery does not see what its own statement has written. */
+	if (traits->updates_read_tables && (row->op == OP_UPSERT || row->op == OP_UPDATE))
+		return false;
 	return first->reset_missing == row->reset_missing &&
 		   first->checks_version == row->checks_version &&
 		   memcmp(first->present, row->present, row->target->column_count) == 0;
@@ -61,7 +71,7 @@ insert_rows(Row **rows, int count, WriteProgress *progress)
 	Target *target = rows[0]->target;
 	bool *in_any = memcpy(palloc(target->column_count), rows[0]->present, target->column_count);
 	bool *varies = palloc0(target->column_count);
-	bool is_direct = direct_insert_applies(target);
+	bool is_direct = target_is_current(target) && direct_insert_applies(target);
 
 	for (int r = 1; r < count; r++)
 	{
@@ -135,6 +145,17 @@ probe(Row **rows, int count, WriteProgress *progress)
 	return exists;
 }
 
+static void
+insert_new(Row **rows, int count, WriteProgress *progress)
+{
+	Target *target = rows[0]->target;
+
+	if (target->has_updates && target->options.update_new_rows)
+		statement_run(target, shape_of(rows[0], STATEMENT_INSERT_UPDATED), rows, count, progress);
+	else
+		insert_rows(rows, count, progress);
+}
+
 /* A join may take rows in any order, so where that could show, each gets its own statement. */
 static void
 change_existing(Row **rows, int count, WriteProgress *progress)
@@ -152,19 +173,16 @@ change_existing(Row **rows, int count, WriteProgress *progress)
 		has_effect = true;
 		one_by_one |= target->columns[i].in_other_unique_index;
 	}
-	for (int done = 0; has_effect && done < count; done += one_by_one ? 1 : count)
-		statement_run(target, shape, rows + done, one_by_one ? 1 : count, progress);
-}
+	if (has_effect && !one_by_one)
+		statement_run(target, shape, rows, count, progress);
+	for (Row **row = rows; has_effect && one_by_one && row < rows + count; row++)
+	{
+		statement_run(target, shape, row, 1, progress);
 
-static void
-insert_new(Row **rows, int count, WriteProgress *progress)
-{
-	Target *target = rows[0]->target;
-
-	if (target->has_updates && target->options.update_new_rows)
-		statement_run(target, shape_of(rows[0], STATEMENT_INSERT_UPDATED), rows, count, progress);
-	else
-		insert_rows(rows, count, progress);
+		/* An earlier row's trigger may have deleted it since the probe. */
+		if (SPI_processed == 0 && (*row)->op == OP_UPSERT && !probe(row, 1, progress)[0])
+			insert_new(row, 1, progress);
+	}
 }
 
 typedef struct Pending

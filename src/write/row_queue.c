@@ -55,7 +55,7 @@ static bool may_be_same_key(const Row *a, const Row *b);
 /* The last groups that hold rows of a table. */
 typedef struct TablePlace
 {
-	Oid relation;
+	const Target *target;
 	int last_insert;
 	int last_keyed;
 } TablePlace;
@@ -136,7 +136,7 @@ row_queue_reset(RowQueue *queue, bool exact)
 }
 
 static TablePlace *
-find_table(Arrangement *queued, Oid relation)
+find_table(Arrangement *queued, const Target *target)
 {
 	TablePlace *table;
 	ListCell *cell;
@@ -144,11 +144,18 @@ find_table(Arrangement *queued, Oid relation)
 	foreach(cell, queued->tables)
 	{
 		table = lfirst(cell);
-		if (table->relation == relation)
+		if (table->target == target)
 			return table;
 	}
+
+	/* The keys of a table that was altered meanwhile cannot be compared with its earlier ones. */
+	foreach(cell, queued->tables)
+	{
+		if (((TablePlace *) lfirst(cell))->target->relation == target->relation)
+			queued->last_barrier = queued->count;
+	}
 	table = palloc0(sizeof(TablePlace));
-	table->relation = relation;
+	table->target = target;
 	queued->tables = lappend(queued->tables, table);
 	return table;
 }
@@ -280,7 +287,7 @@ row_queue_add(RowQueue *queue, Row *row)
 {
 	MemoryContext caller = MemoryContextSwitchTo(queue->context);
 	Arrangement *queued = &queue->queued;
-	TablePlace *table = find_table(queued, row->target->relation);
+	TablePlace *table = find_table(queued, row->target);
 	int earliest = earliest_group(queue, table, row);
 	int group;
 

@@ -1,7 +1,6 @@
 /*
  * row_queue.h
- *	  Rows that wait to be written, arranged into as few statements as give the one-at-a-time
- *result.
+ *	  Rows that wait to be written, in as few statements as give the one-at-a-time result.
  */
 #ifndef KAFKA_SINK_ROW_QUEUE_H
 #define KAFKA_SINK_ROW_QUEUE_H

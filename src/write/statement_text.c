@@ -103,11 +103,11 @@ from_clause(const Target *target, StatementShape shape)
 }
 
 static char *
-comparison(const char *left, Oid operator, const char * right, const Column *column)
+comparison(const char *left, Oid operator_id, const char *right, const Column *column)
 {
 	StringInfo sql = makeStringInfo();
 
-	generate_operator_clause(sql, left, column->type, operator, right, column->type);
+	generate_operator_clause(sql, left, column->type, operator_id, right, column->type);
 	return sql->data;
 }
 
@@ -239,8 +239,7 @@ statement_text(const Target *target, StatementShape shape)
 			return psprintf("DELETE FROM %s AS target USING %s WHERE %s", target->name,
 							from_clause(target, shape), key_condition(target));
 		default:
-			/* TRUNCATE refuses views, referenced tables and pending triggers, and skips policies.
-			 */
+			/* TRUNCATE refuses views, referenced tables and pending triggers; it skips policies. */
 			return psprintf("%s %s",
 							traits->is_opaque || traits->has_triggers ? "DELETE FROM" : "TRUNCATE",
 							target->name);

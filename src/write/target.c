@@ -18,6 +18,7 @@
 #include "utils/memutils.h"
 #include "utils/rel.h"
 
+#include "message/catalog_changes.h"
 #include "message/sql_text.h"
 #include "write/target.h"
 
@@ -128,6 +129,12 @@ resolve_named_columns(Target *target)
 	}
 }
 
+static int
+count_triggers(Relation relation)
+{
+	return relation->trigdesc ? relation->trigdesc->numtriggers : 0;
+}
+
 Target *
 target_create(Oid relation_id, TableOptions options, bool allow_unsafe, ConvertSettings settings)
 {
@@ -139,15 +146,36 @@ target_create(Oid relation_id, TableOptions options, bool allow_unsafe, ConvertS
 	target->name = sql_relation_name(relation_id);
 	target->options = options;
 	target->convert_settings = settings;
+	target->current_at = catalog_change_count();
+	target->descriptor = CreateTupleDescCopyConstr(RelationGetDescr(relation));
+	target->trigger_count = count_triggers(relation);
 	target_check_kind(relation, allow_unsafe);
 	describe_columns(target, relation);
 	resolve_named_columns(target);
 	target_find_key(target, relation);
 	table_close(relation, NoLock);
 
-	target_find_traits(target, allow_unsafe);
 	target_compile_updates(target);
+	target_find_traits(target, allow_unsafe);
 	return target;
+}
+
+bool
+target_is_current(Target *target)
+{
+	uint64 now = catalog_change_count();
+	Relation relation;
+
+	if (likely(target->current_at == now))
+		return true;
+	relation = try_table_open(target->relation, NoLock);
+	if (relation == NULL)
+		return false;
+	if (equalTupleDescs(target->descriptor, RelationGetDescr(relation)) &&
+		target->trigger_count == count_triggers(relation))
+		target->current_at = now;
+	table_close(relation, NoLock);
+	return target->current_at == now;
 }
 
 static void

@@ -62,6 +62,10 @@ typedef struct Traits
 	bool checks_values; /* something other than NOT NULL can refuse a row */
 	bool order_matters; /* even between rows with different keys */
 	bool has_arbiter;	/* ON CONFLICT can use the key */
+
+	/* These may depend on earlier rows.  Either makes the target opaque. */
+	bool defaults_read_tables;
+	bool updates_read_tables;
 } Traits;
 
 typedef struct Target
@@ -72,6 +76,11 @@ typedef struct Target
 	TableOptions options;
 	Traits traits;
 	ConvertSettings convert_settings;
+
+	/* For target_is_current(). */
+	TupleDesc descriptor;
+	int trigger_count;
+	uint64 current_at; /* a catalog_change_count() */
 
 	Column *columns; /* without dropped ones */
 	int column_count;
@@ -109,6 +118,9 @@ typedef struct Row
 extern Target *target_create(Oid relation, TableOptions options, bool allow_unsafe,
 							 ConvertSettings settings);
 
+/* Our lock keeps others from altering the table, but not a step or trigger that we run. */
+extern bool target_is_current(Target *target);
+
 extern int target_find_column(const Target *target, const char *name);
 
 /* The index, or an error that names the option. */
@@ -124,6 +136,7 @@ extern List *target_written_relations(const Target *target);
 extern void target_check_kind(Relation relation, bool allow_unsafe);
 extern void target_find_key(Target *target, Relation relation);
 extern void target_find_traits(Target *target, bool allow_unsafe);
+extern bool expression_may_read_tables(Node *expression);
 
 /* update_expression.c */
 extern void target_compile_updates(Target *target);

@@ -8,15 +8,20 @@
 #include "postgres.h"
 
 #include "access/genam.h"
+#include "access/htup_details.h"
 #include "access/stratnum.h"
 #include "access/table.h"
 #include "catalog/catalog.h"
 #include "catalog/pg_inherits.h"
+#include "catalog/pg_language.h"
+#include "catalog/pg_proc.h"
 #include "commands/trigger.h"
 #include "miscadmin.h"
+#include "nodes/nodeFuncs.h"
 #include "rewrite/rewriteHandler.h"
 #include "utils/lsyscache.h"
 #include "utils/rel.h"
+#include "utils/syscache.h"
 
 #include "message/message_datum.h"
 #include "write/target.h"
@@ -222,7 +227,10 @@ note_index(Target *target, Relation index)
 		/* A long value can be too large for an index. */
 		target->traits.checks_values |= TupleDescAttr(RelationGetDescr(index), i)->attlen < 0;
 		if (constrains && column != NO_SUCH_COLUMN)
+		{
 			target->columns[column].in_other_unique_index = true;
+			is_plain &= !target->columns[column].is_generated;
+		}
 	}
 	for (int i = 0; constrains && !is_plain && i < target->column_count; i++)
 		target->columns[i].in_other_unique_index = true;
@@ -264,6 +272,47 @@ note_relation(Target *target, Relation relation)
 	traits->has_children |= relation->rd_rel->relhassubclass || relation->rd_rel->relispartition ||
 							relation->rd_rel->relkind == RELKIND_PARTITIONED_TABLE;
 	traits->checks_values |= constraints && constraints->num_check > 0;
+
+	/* UPDATE finds a row in a table that inherits, but ON CONFLICT does not. */
+	if (relation->rd_rel->relkind == RELKIND_RELATION && relation->rd_rel->relhassubclass)
+		traits->has_arbiter = false;
+}
+
+/* Functions in C, such as those that make ids, are taken not to. */
+static bool
+function_may_read_tables(Oid function, void *context)
+{
+	HeapTuple tuple = SearchSysCache1(PROCOID, ObjectIdGetDatum(function));
+	Form_pg_proc form;
+	bool result;
+
+	if (!HeapTupleIsValid(tuple))
+		elog(ERROR, "cache lookup failed for function %u", function);
+	form = (Form_pg_proc) GETSTRUCT(tuple);
+	result = function >= FirstNormalObjectId && form->provolatile != PROVOLATILE_IMMUTABLE &&
+			 form->prolang != ClanguageId;
+	ReleaseSysCache(tuple);
+	return result;
+}
+
+static bool
+find_table_reader(Node *node, void *context)
+{
+	if (node == NULL)
+		return false;
+	if (IsA(node, RangeTblEntry))
+		return ((RangeTblEntry *) node)->rtekind == RTE_RELATION;
+	if (IsA(node, Query))
+		return query_tree_walker((Query *) node, find_table_reader, context,
+								 QTW_EXAMINE_RTES_BEFORE);
+	return check_functions_in_node(node, function_may_read_tables, context) ||
+		   expression_tree_walker(node, find_table_reader, context);
+}
+
+bool
+expression_may_read_tables(Node *expression)
+{
+	return find_table_reader(expression, NULL);
 }
 
 void
@@ -286,7 +335,9 @@ target_find_traits(Target *target, bool allow_unsafe)
 
 		traits->checks_values |= column->is_generated;
 		traits->order_matters |= column->has_volatile_default && !column->is_key;
+		traits->defaults_read_tables |= expression_may_read_tables((Node *) column->default_value);
 	}
+	traits->is_opaque |= traits->defaults_read_tables || traits->updates_read_tables;
 	traits->order_matters |= traits->is_opaque;
 	traits->checks_values |= traits->is_opaque || traits->references || traits->has_children;
 	traits->has_arbiter &= target->key_count > 0 && !traits->is_opaque;

@@ -217,7 +217,8 @@ open_target(Targets *targets, const char *name)
 		if (((KnownTarget *) lfirst(cell))->target->relation == relation)
 			known = lfirst(cell);
 	}
-	if (known && !known->is_locked && known->described_at != catalog_change_count())
+	if (known && (known->is_locked ? !target_is_current(known->target)
+								   : known->described_at != catalog_change_count()))
 	{
 		retire(targets, known);
 		known = NULL;
@@ -240,8 +241,11 @@ get_routed(Targets *targets, const char *name)
 	foreach(cell, targets->names)
 	{
 		known = lfirst(cell);
-		if (field_name_equal(known->name, wanted))
-			return known->target;
+		if (!field_name_equal(known->name, wanted))
+			continue;
+		if (!target_is_current(known->target))
+			known->target = open_target(targets, name);
+		return known->target;
 	}
 	target = open_target(targets, name);
 	caller = MemoryContextSwitchTo(targets->transaction_context);
@@ -260,7 +264,7 @@ targets_get(Targets *targets, const char *name)
 	if (targets->default_name == NULL)
 		ereport(ERROR, errcode(ERRCODE_DATA_EXCEPTION), errmsg("message has no target"),
 				errhint("Give the pipeline a target, or have a step set one for every message."));
-	if (targets->default_target == NULL)
+	if (targets->default_target == NULL || !target_is_current(targets->default_target))
 		targets->default_target = open_target(targets, targets->default_name);
 	return targets->default_target;
 }

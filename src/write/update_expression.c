@@ -46,18 +46,20 @@ add_columns(List *indexes, const Target *target, AttrNumber number)
 }
 
 static UpdateExpression *
-compile_update(const Target *target, const Column *column, const char *text)
+compile_update(Target *target, const Column *column, const char *text)
 {
 	UpdateExpression *update = palloc0(sizeof(UpdateExpression));
+	Node *assignment;
 	ListCell *cell;
 
-	if (column->is_key || column->is_generated)
+	if (column->is_key || column->is_generated || column->identity == ATTRIBUTE_IDENTITY_ALWAYS)
 		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
 				errmsg("\"update\" cannot set %s column \"%s\"",
 					   column->is_key ? "key" : "generated", column->name));
 	update->sql = sql_enclose_expression(text);
-	foreach(cell, pull_vars_of_level(
-					  (Node *) analyze_assignment(target, column, update->sql)->targetList, 0))
+	assignment = (Node *) analyze_assignment(target, column, update->sql)->targetList;
+	target->traits.updates_read_tables |= expression_may_read_tables(assignment);
+	foreach(cell, pull_vars_of_level(assignment, 0))
 	{
 		const Var *var = lfirst_node(Var, cell);
 
