@@ -203,6 +203,10 @@ emit_deletion(const Debezium *debezium, Doc envelope, Message *message, MessageL
 
 	if (debezium->deletes == DELETES_SKIP)
 		return;
+
+	/* For a table without a key, the event before it was all that could name the row. */
+	if (envelope.kind == DOC_ABSENT && document_is_nothing(message_key(message)))
+		return;
 	if (before.kind != DOC_OBJECT)
 		before = nothing;
 	message->facts = (ChangeFacts){.is_partial = true, .is_deletion = true};
