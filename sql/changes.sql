@@ -195,6 +195,37 @@ SELECT send('{"d": "2024-01-01T23:59:59.9999999", "flag": true, "spot": {"x": 1.
              {"spot": {"x": 1}}');
 SELECT d - '2024-01-01', flag, spot FROM typed;
 
+-- Logical types, from a Connect schema.
+CREATE TABLE decoded (id serial, v jsonb);
+CALL configure('decoded', '{}', 'insert');
+SELECT send(string_agg(format(
+    '{"schema": {"type": "struct", "fields": [{"field": "v", "type": "%s", "name": "%s", %s}]}, "payload": {"v": %s}}',
+    type, replace(replace(name, 'C.', 'org.apache.kafka.connect.data.'), 'D.', 'io.debezium.'),
+    coalesce(more, '"optional": true'), payload), E'\n'))
+FROM (VALUES
+    ('bytes', 'C.Decimal', '"/w=="', '"parameters": {"scale": "2"}'),
+    ('bytes', 'C.Decimal', '"AQAAAAAAAAAA"', '"parameters": {"scale": "1"}'),
+    ('bytes', 'C.Decimal', '1.50', '"parameters": {"scale": "2"}'),
+    ('struct', 'D.data.VariableScaleDecimal', '{"scale": 3, "value": "Bdw="}', '"fields": [{"field": "value", "type": "bytes"}]'),
+    ('int32', 'C.Date', '-1', NULL),
+    ('int32', 'C.Time', '86400000', NULL),
+    ('int64', 'C.Timestamp', '1', NULL),
+    ('int32', 'D.time.Date', '-622191234', NULL),
+    ('int32', 'D.time.Date', '-2147472691', NULL),
+    ('int64', 'D.time.NanoTime', '1500', NULL),
+    ('int64', 'D.time.MicroTimestamp', '-1', NULL),
+    ('int64', 'D.time.MicroTimestamp', '-9223372036832400000', NULL),
+    ('int64', 'D.time.Timestamp', '9223372036825200', NULL),
+    ('int64', 'D.time.MicroDuration', '-3661500000', NULL),
+    ('string', 'D.time.IsoDate', '"2024-01-01Z"', NULL),
+    ('string', 'D.data.Json', '"{\"a\": 1.0}"', NULL),
+    ('string', 'D.data.Json', '"__debezium_unavailable_value"', NULL),
+    ('bytes', 'D.data.Bits', '"AQI="', '"parameters": {"length": "12"}'),
+    ('int32', 'D.time.Date', '-9999999', NULL),
+    ('bytes', 'C.Decimal', '""', '"parameters": {"scale": "2"}'),
+    ('string', 'D.data.Json', '"{"', NULL)) AS cases (type, name, payload, more);
+SELECT v FROM decoded ORDER BY id;
+
 SET client_min_messages = warning;
 DELETE FROM kafka_sink.pipeline WHERE name = 'changes';
 DROP SERVER changes;

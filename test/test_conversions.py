@@ -58,7 +58,9 @@ def damaged(rng, text):
 
 def uuid_text(rng):
     text = str(uuid.UUID(int=rng.getrandbits(128)))
-    return damaged(rng, rng.choice([text, text, text.upper(), text.replace("-", ""), f"{{{text}}}"]))
+    return damaged(
+        rng, rng.choice([text, text, text.upper(), text.replace("-", ""), f"{{{text}}}"])
+    )
 
 
 def short_text(rng):

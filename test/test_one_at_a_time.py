@@ -17,6 +17,7 @@ from harness.pipeline import create_pipeline
 SEED = int(os.environ.get("TEST_SEED", "1"))
 LENGTH = 300
 NO_SUCH_PARENT = 99
+MESSAGE_ERRORS = (psycopg.DataError, psycopg.IntegrityError, psycopg.errors.RaiseException)
 
 # A message may name its own op and table.
 STEP = {
@@ -176,9 +177,8 @@ def run_model(db, shape, rng):
             written, sqlstate = False, None
             try:
                 written = apply_alone(model, shape.options, key, value)
-            except psycopg.Error as error:
+            except MESSAGE_ERRORS as error:
                 sqlstate = error.sqlstate
-                assert sqlstate[:2] in ("22", "23", "P0"), error
 
             # Foreign keys may see a batch's later rows, so no child waits for its parent.
             is_orphan = sqlstate == "23503" and value and value["op"] != "delete"

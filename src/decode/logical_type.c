@@ -14,9 +14,15 @@
 /* Enough for numeric's largest declared precision, and small enough for quadratic work. */
 #define MAX_DECIMAL_BYTES 1024
 
-/* The JDBC driver's infinities, which Debezium passes on whatever the unit. */
+/* The JDBC driver's infinities, which Debezium passes on whatever the unit, or as milliseconds. */
 #define DEBEZIUM_INFINITY INT64CONST(9223372036825200000)
 #define DEBEZIUM_MINUS_INFINITY INT64CONST(-9223372036832400000)
+
+/* What overflow leaves of them as days, in a snapshot and in the stream.  None is a valid date. */
+#define SNAPSHOT_INFINITE_DATE (-622191234)
+#define SNAPSHOT_MINUS_INFINITE_DATE (-625821272)
+#define STREAM_INFINITE_DATE (-2147472692)
+#define STREAM_MINUS_INFINITE_DATE (-2147472691)
 
 static const struct
 {
@@ -148,12 +154,25 @@ logical_from_bytes(const LogicalType *type, Bytes bytes)
 	return document_hex(bytes.data, bytes.len);
 }
 
+static Doc
+date_from_integer(int64 days)
+{
+	if (days == SNAPSHOT_INFINITE_DATE || days == STREAM_INFINITE_DATE)
+		return document_string_of("infinity");
+	if (days == SNAPSHOT_MINUS_INFINITE_DATE || days == STREAM_MINUS_INFINITE_DATE)
+		return document_string_of("-infinity");
+	return datetime_date_text(days);
+}
+
 static Timestamp
 timestamp_from_integer(int64 value, EpochUnit unit)
 {
-	if (value >= DEBEZIUM_INFINITY)
+	bool is_milliseconds = unit == UNIT_MILLISECONDS;
+
+	if (value >= DEBEZIUM_INFINITY || (is_milliseconds && value == DEBEZIUM_INFINITY / 1000))
 		return DT_NOEND;
-	if (value <= DEBEZIUM_MINUS_INFINITY)
+	if (value <= DEBEZIUM_MINUS_INFINITY ||
+		(is_milliseconds && value == DEBEZIUM_MINUS_INFINITY / 1000))
 		return DT_NOBEGIN;
 	return epoch_to_timestamp(epoch_to_microseconds(value, unit));
 }
@@ -175,7 +194,7 @@ logical_from_integer(const LogicalType *type, int64 value)
 	switch (type->kind)
 	{
 		case LOGICAL_DATE:
-			return datetime_date_text(value);
+			return date_from_integer(value);
 		case LOGICAL_TIME:
 			return datetime_time_text(epoch_to_microseconds(value, type->unit));
 		case LOGICAL_INSTANT:

@@ -1,0 +1,1 @@
+"""A replica from a real Debezium connector."""
