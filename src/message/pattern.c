@@ -42,6 +42,7 @@ struct Patterns
 	int count;
 	Segment *segments;
 	int word_count;
+	uint64 name_filter; /* see name_bit(); a name whose bit is clear matches no segment */
 	States start;
 };
 
@@ -52,6 +53,12 @@ typedef enum Match
 	MATCH_FIELD,
 	MATCH_PARENT,
 } Match;
+
+static inline uint64
+name_bit(FieldName name)
+{
+	return UINT64CONST(1) << (name.hash >> 26);
+}
 
 /* Adds a segment, and those that can be reached from it without using up a name. */
 static inline void
@@ -108,6 +115,7 @@ patterns_compile(List *texts, const char *place)
 			segments[i] = (Segment){kind, path.names[i], is_last,
 									is_last && kind <= SEGMENT_GLOB && previous &&
 										previous->kind == SEGMENT_DEEP};
+			patterns->name_filter |= kind == SEGMENT_NAME ? name_bit(path.names[i]) : PG_UINT64_MAX;
 		}
 		for (int i = path.depth - 1; i > 0 && segments[i].kind == SEGMENT_OPTIONAL_ANY; i--)
 			segments[i - 1].ends_pattern = true;
@@ -188,6 +196,23 @@ advance(const Patterns *patterns, const States *states, FieldName name, States *
 	return result;
 }
 
+static Doc keep_in(const Patterns *patterns, const States *states, Doc doc, bool *found);
+
+/* Out of line, like replace_field(), so that the loop over fields that cannot match stays tight. */
+static pg_noinline Match
+keep_field(const Patterns *patterns, const States *states, const Field *field, Field *kept)
+{
+	States next;
+	Match match = advance(patterns, states, field->name, &next);
+	bool found = false;
+
+	*kept = *field;
+	if (match != MATCH_BELOW)
+		return match;
+	kept->value = keep_in(patterns, &next, field->value, &found);
+	return found ? MATCH_BELOW : MATCH_NONE;
+}
+
 static Doc
 keep_in(const Patterns *patterns, const States *states, Doc doc, bool *found)
 {
@@ -210,18 +235,15 @@ keep_in(const Patterns *patterns, const States *states, Doc doc, bool *found)
 	fields = fields_allocate(doc.len);
 	for (int i = 0; i < doc.len; i++)
 	{
-		Field field = doc.fields[i];
-		States next;
-		Match match = advance(patterns, states, field.name, &next);
-		bool keep = match >= MATCH_FIELD;
+		Match match;
 
-		if (match == MATCH_BELOW)
-			field.value = keep_in(patterns, &next, field.value, &keep);
-		*found |= keep;
+		if (!(patterns->name_filter & name_bit(doc.fields[i].name)))
+			continue;
+		match = keep_field(patterns, states, &doc.fields[i], &fields[count]);
+		*found |= match != MATCH_NONE;
 		if (match == MATCH_PARENT)
 			return doc;
-		if (keep)
-			fields[count++] = field;
+		count += match != MATCH_NONE;
 	}
 	return document_object(fields, count);
 }
@@ -232,6 +254,24 @@ patterns_keep(const Patterns *patterns, Doc doc)
 	bool found = false;
 
 	return keep_in(patterns, &patterns->start, doc, &found);
+}
+
+static Doc replace_in(const Patterns *patterns, const States *states, Doc doc,
+					  DocumentMapper mapper, const void *arg);
+
+/* Returns false if the field is to be removed. */
+static pg_noinline bool
+replace_field(const Patterns *patterns, const States *states, Field *field, DocumentMapper mapper,
+			  const void *arg)
+{
+	States next;
+	Match match = advance(patterns, states, field->name, &next);
+
+	if (match == MATCH_BELOW)
+		field->value = replace_in(patterns, &next, field->value, mapper, arg);
+	else if (match != MATCH_NONE && mapper)
+		field->value = mapper(arg, field->value);
+	return match <= MATCH_BELOW || mapper;
 }
 
 static Doc
@@ -257,17 +297,10 @@ replace_in(const Patterns *patterns, const States *states, Doc doc, DocumentMapp
 	fields = fields_allocate(doc.len);
 	for (int i = 0; i < doc.len; i++)
 	{
-		const Field *field = &doc.fields[i];
-		States next;
-		Match match = advance(patterns, states, field->name, &next);
-
-		if (match == MATCH_NONE)
-			fields[count++] = *field;
-		else if (match == MATCH_BELOW)
-			fields[count++] =
-				(Field){field->name, replace_in(patterns, &next, field->value, mapper, arg)};
-		else if (mapper)
-			fields[count++] = (Field){field->name, mapper(arg, field->value)};
+		fields[count] = doc.fields[i];
+		if (!(patterns->name_filter & name_bit(doc.fields[i].name)) ||
+			replace_field(patterns, states, &fields[count], mapper, arg))
+			count++;
 	}
 	return document_object(fields, count);
 }
