@@ -11,6 +11,14 @@ SELECT pg_temp.each($${"filter": {"where": "(value ->> 'n')::int > 1 -- comment"
 SELECT pg_temp.each($${"filter": {"where": "false"}, "when": "value -> 'n' = '1'"}$$);
 SELECT pg_temp.each($${"hoist": {"field": "h"}, "when": "(value ->> 'n')::int = 2"}$$);
 
+-- A query that picks fields sees what one that reads the whole value would
+SELECT query, (sql(make_message('{"a": {"b": 1}, "b": 2, "c": "b"}'), jsonb_build_object('query', 'SELECT ' || query || ' AS x'))).value
+FROM unnest(ARRAY[$$ARRAY[value -> 'a' ->> 'b', value ->> 'b', (value ? 'c')::text, (value ? 'd')::text]$$,
+                  $$value -> (value ->> 'c')$$, $$value - 'a' || (value -> 'a')$$, $$value -> NULL::text$$,
+                  $$(SELECT value -> 'b' FROM jsonb_each(message.value -> 'a'))$$,
+                  $$ARRAY[value -> 'b', to_jsonb(message) -> 'value' -> 'c']$$]) query;
+SELECT value FROM kafka_sink.filter(make_message('["a"]'), $${"where": "value ? 'a'"}$$);
+
 -- Every attribute can be read
 SELECT value FROM sql(make_message('1', '2', ARRAY[('h', 'x')]::header[], 't', 3, 4, '2024-01-01Z', 'v', 'k', 'upsert', 'there'),
     $${"query": "SELECT value, key, header_value(headers, 'h'), topic, partition, kafka_offset, extract(epoch FROM kafka_timestamp)::int AS at, raw_value, raw_key, op, message.target;"}$$);

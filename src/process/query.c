@@ -20,6 +20,7 @@
 #include "parser/parser.h"
 #include "tcop/tcopprot.h"
 #include "utils/builtins.h"
+#include "utils/fmgroids.h"
 #include "utils/lsyscache.h"
 #include "utils/memutils.h"
 #include "utils/plancache.h"
@@ -46,6 +47,7 @@ struct MessageQuery
 	EphemeralNamedRelationData input;
 	TupleDesc columns;
 	uint32 attributes; /* those that it reads */
+	Doc fields_read;   /* if an object, it reads no other fields of the value than these */
 	List *relations;
 	bool calls_mutable_function;
 	bool calls_volatile_function;
@@ -151,6 +153,57 @@ attributes_read(Query *lateral)
 	return attributes;
 }
 
+typedef struct FieldSearch
+{
+	List *other_uses; /* Vars of the value that are not known to pick a field */
+	Doc names;
+} FieldSearch;
+
+static bool
+find_picked_fields(Node *node, void *context)
+{
+	FieldSearch *search = context;
+
+	if (node == NULL)
+		return false;
+	if (IsA(node, Query))
+		return query_tree_walker((Query *) node, find_picked_fields, search, 0);
+	if (IsA(node, OpExpr))
+	{
+		OpExpr *call = (OpExpr *) node;
+		Const *name = llast(call->args);
+
+		if ((call->opfuncid == F_JSONB_OBJECT_FIELD ||
+			 call->opfuncid == F_JSONB_OBJECT_FIELD_TEXT || call->opfuncid == F_JSONB_EXISTS) &&
+			list_member_ptr(search->other_uses, linitial(call->args)) && IsA(name, Const) &&
+			!name->constisnull)
+		{
+			search->other_uses = list_delete_ptr(search->other_uses, linitial(call->args));
+			search->names = document_set(
+				search->names, field_name_of(TextDatumGetCString(name->constvalue)), DOCUMENT_NULL);
+		}
+	}
+	return expression_tree_walker(node, find_picked_fields, search);
+}
+
+/* Most conditions only pick a field or two with ->, ->> or ?, and the rest need not become jsonb.
+ */
+static Doc
+fields_read(Query *lateral)
+{
+	FieldSearch search = {NIL, document_object(NULL, 0)};
+	ListCell *cell;
+
+	foreach(cell, pull_vars_of_level((Node *) lateral, 1))
+	{
+		/* Zero stands for the whole message. */
+		if (lfirst_node(Var, cell)->varattno <= ATTRIBUTE_VALUE + 1)
+			search.other_uses = lappend(search.other_uses, lfirst(cell));
+	}
+	find_picked_fields((Node *) lateral, &search);
+	return search.other_uses == NIL ? search.names : DOCUMENT_ABSENT;
+}
+
 static void
 analyze(MessageQuery *query, const char *sql)
 {
@@ -173,6 +226,7 @@ analyze(MessageQuery *query, const char *sql)
 	query->columns = CreateTupleDescCopy(query->source->resultDesc);
 	lateral = lsecond_node(RangeTblEntry, linitial_node(Query, parsed)->rtable)->subquery;
 	query->attributes = attributes_read(lateral);
+	query->fields_read = fields_read(lateral);
 	query->can_rewind = is_safe_to_rewind(lateral);
 	inspect_node(linitial(parsed), query);
 }
@@ -299,13 +353,34 @@ query_may_write(const MessageQuery *query)
 	return query->calls_volatile_function;
 }
 
+static Doc
+pick_fields(Doc object, Doc names)
+{
+	Field *fields = fields_allocate(names.len);
+	int count = 0;
+
+	for (int i = 0; i < names.len; i++)
+	{
+		fields[count] = (Field){names.fields[i].name, document_get(object, names.fields[i].name)};
+		count += fields[count].value.kind != DOC_ABSENT;
+	}
+	return document_object(fields, count);
+}
+
 void
 query_run(MessageQuery *query, Message *message, RowHandler handler, void *arg)
 {
 	Datum values[ATTRIBUTE_COUNT];
 	bool isnull[ATTRIBUTE_COUNT];
+	Message seen;
 
-	message_to_values(message, query->attributes, values, isnull);
+	/* Decoded in the original, so that later steps need not do it again. */
+	if (query->attributes & (1U << ATTRIBUTE_KEY))
+		message_key(message);
+	seen = *message;
+	if (query->fields_read.kind == DOC_OBJECT && seen.value.kind == DOC_OBJECT)
+		seen.value = pick_fields(seen.value, query->fields_read);
+	message_to_values(&seen, query->attributes, values, isnull);
 	query_run_over(query, values, isnull, handler, arg);
 }
 
