@@ -2,7 +2,16 @@ EXTENSION = pg_kafka_sink
 EXTVERSION = $(shell sed -n "s/^default_version = '\(.*\)'/\1/p" $(EXTENSION).control)
 
 MODULE_big = $(EXTENSION)
-OBJS = $(patsubst %.c,%.o,$(sort $(wildcard src/*.c src/*/*.c)))
+SOURCES = $(sort $(wildcard src/*.c src/*/*.c))
+
+# "make with_protobuf=no" leaves out the format protobuf and the step grpc.
+with_protobuf ?= yes
+ifeq ($(with_protobuf),yes)
+FEATURES = -DHAVE_PROTOBUF
+else
+SOURCES := $(filter-out src/decode/protobuf_%,$(SOURCES))
+endif
+OBJS = $(SOURCES:.c=.o)
 
 # The types come first, and the tables before the views on them.
 SCHEMA_FIRST = src/schema/message.sql src/schema/catalog.sql
@@ -14,7 +23,11 @@ REGRESS_OPTS = --load-extension=$(EXTENSION) --encoding=UTF8 --no-locale
 
 PG_CONFIG ?= pg_config
 PKG_CONFIG ?= pkg-config
-LIBRARIES = rdkafka jansson libpcre2-8 libcurl libpq
+
+# Each library's name for pkg-config, and the Debian package that has it.
+DEPENDENCIES = rdkafka:librdkafka-dev jansson:libjansson-dev libpcre2-8:libpcre2-dev \
+	libcurl:libcurl4-openssl-dev libpq:libpq-dev
+LIBRARIES = $(foreach pair,$(DEPENDENCIES),$(firstword $(subst :, ,$(pair))))
 
 # These goals install what they need first, so they must work on a machine without PGXS.
 SCRIPTED = $(basename $(notdir $(wildcard test/commands/*.sh)))
@@ -24,7 +37,20 @@ ifneq ($(filter $(SELF_CONTAINED),$(MAKECMDGOALS)),)
 include test/targets.mk
 else
 
-PG_CPPFLAGS = -Isrc -DEXTENSION_VERSION='"$(EXTVERSION)"' $(shell $(PKG_CONFIG) --cflags $(LIBRARIES))
+PGXS := $(shell $(PG_CONFIG) --pgxs 2>/dev/null)
+SERVER_HEADER := $(shell $(PG_CONFIG) --includedir-server 2>/dev/null)/postgres.h
+SERVER_MAJOR := $(shell $(PG_CONFIG) --version 2>/dev/null | sed 's/[^0-9]*\([0-9]*\).*/\1/')
+
+MISSING := $(if $(wildcard $(SERVER_HEADER)),,postgresql-server-dev-$(or $(SERVER_MAJOR),all))
+ifneq ($(MAKECMDGOALS),clean)
+MISSING += $(shell command -v $(PKG_CONFIG) >/dev/null || { echo pkg-config; exit; }; \
+	for pair in $(DEPENDENCIES); do $(PKG_CONFIG) --exists $${pair%:*} || echo $$pair | cut -d: -f2; done)
+endif
+ifneq ($(strip $(MISSING)),)
+$(error build dependencies are missing; on Debian or Ubuntu: apt-get install $(strip $(MISSING)))
+endif
+
+PG_CPPFLAGS = -Isrc $(FEATURES) -DEXTENSION_VERSION='"$(EXTVERSION)"' $(shell $(PKG_CONFIG) --cflags $(LIBRARIES))
 PG_CFLAGS = -fvisibility=hidden -pthread -MMD -MP
 SHLIB_LINK = $(shell $(PKG_CONFIG) --libs $(LIBRARIES)) -pthread
 EXTRA_CLEAN = $(OBJS:.o=.d) src/runtime/conditions.inc
@@ -32,7 +58,6 @@ EXTRA_CLEAN = $(OBJS:.o=.d) src/runtime/conditions.inc
 # Nothing here is worth inlining into JIT code, and bitcode would need clang.
 override with_llvm = no
 
-PGXS := $(shell $(PG_CONFIG) --pgxs)
 include $(PGXS)
 
 $(DATA_built): $(SCHEMA)

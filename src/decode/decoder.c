@@ -10,7 +10,24 @@
 #include "message/document_jsonb.h"
 
 /* "auto" is for keys only, and must stay last. */
-static const Format *const formats[] = {&format_json, &format_text, &format_bytes, &format_auto};
+static const Format *const formats[] = {&format_json,	 &format_avro, &format_protobuf,
+										&format_csv,	 &format_text, &format_bytes,
+										&format_integer, &format_auto};
+
+typedef struct Reading
+{
+	const Decoder *decoder;
+	Bytes bytes;
+} Reading;
+
+static void
+suggest_format(void *arg)
+{
+	const Reading *reading = arg;
+
+	if (ERRCODE_TO_CATEGORY(geterrcode()) == ERRCODE_DATA_EXCEPTION)
+		wrong_format_errhint(reading->decoder, reading->bytes);
+}
 
 static Doc
 read_key(KeyReader *reader, Bytes raw)
@@ -27,9 +44,8 @@ decoder_open(const char *format, bool is_key, Config options)
 	for (int i = 0; i < lengthof(formats) - !is_key; i++)
 		names[i] = formats[i]->name;
 	decoder->key_reader.read = read_key;
-	decoder->format =
-		formats[names_choose(names, format, "format", is_key ? "key_format" : "value_format")];
 	decoder->is_key = is_key;
+	decoder->format = formats[names_choose(names, format, "format", decoder_column(decoder))];
 	decoder->nul = config_choice(options, "nul", NAMES("error", "strip", "replace"), NUL_ERROR);
 	decoder->context = CurrentMemoryContext;
 	if (decoder->format->open)
@@ -40,6 +56,8 @@ decoder_open(const char *format, bool is_key, Config options)
 Doc
 decoder_read(Decoder *decoder, Bytes bytes)
 {
+	Reading reading = {decoder, bytes};
+	ErrorContextCallback callback = {error_context_stack, suggest_format, &reading};
 	Doc doc;
 
 	if (bytes.data == NULL)
@@ -48,7 +66,9 @@ decoder_read(Decoder *decoder, Bytes bytes)
 		ereport(ERROR, errcode(ERRCODE_DATA_EXCEPTION),
 				errmsg("message of %d bytes is larger than the limit of 64 MB", bytes.len),
 				errhint("Split it into several messages."));
+	error_context_stack = &callback;
 	doc = decoder->format->decode(decoder, bytes);
+	error_context_stack = callback.previous;
 	return doc.kind == DOC_NULL ? DOCUMENT_ABSENT : doc;
 }
 
@@ -60,6 +80,21 @@ decode_record(Decoder *value_decoder, Decoder *key_decoder, const Record *record
 					 .headers = record->headers,
 					 .record = record,
 					 .op = OP_DEFAULT};
+}
+
+void
+decode_record_rows(Decoder *value_decoder, Decoder *key_decoder, const Record *record,
+				   MessageList *messages)
+{
+	Message message = decode_record(value_decoder, key_decoder, record);
+
+	if (!value_decoder->format->has_rows || message_is_tombstone(&message))
+		message_list_append(messages, &message);
+	else
+	{
+		for (int i = 0; i < message.value.len; i++)
+			message_list_append(messages, &message)->value = message.value.items[i];
+	}
 }
 
 /* kafka_sink.decode(data bytea, format text, options jsonb, is_key boolean) */

@@ -134,8 +134,6 @@ skip_framing(Bytes bytes)
 static void
 check_format(const Decoder *decoder, Bytes bytes)
 {
-	const char *column = decoder->is_key ? "key_format" : "value_format";
-
 	if (bytes.len == 0)
 		ereport(ERROR, errcode(ERRCODE_INVALID_TEXT_REPRESENTATION),
 				errmsg("%s is empty, which is not JSON", decoder->is_key ? "key" : "value"),
@@ -149,7 +147,8 @@ check_format(const Decoder *decoder, Bytes bytes)
 		ereport(
 			ERROR, errcode(ERRCODE_INVALID_TEXT_REPRESENTATION),
 			errmsg("message starts with a Schema Registry header, and what follows is not JSON"),
-			errhint("Set %s to \"avro\" or \"protobuf\", and the option \"registry\".", column));
+			errhint("Set %s to \"avro\" or \"protobuf\", and the option \"registry\".",
+					decoder_column(decoder)));
 }
 
 static Doc
@@ -183,6 +182,7 @@ static void
 open_json(Decoder *decoder, Config options)
 {
 	decoder->state = palloc0(sizeof(KnownSchemas));
+	decoder->reads_registry_header = true;
 }
 
 const Format format_json = {"json", open_json, decode_json};
