@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from harness.kafka import Kafka
+from harness.relay import Relay
 from harness.system import (
     as_server,
     run,
@@ -55,9 +56,14 @@ def kafka_tool(name: str, *arguments: str, stdin: str = "") -> str:
 
 
 class Broker(Kafka):
-    """A Kafka that we started, and so may stop."""
+    """A Kafka that we started, and so may stop.
 
-    def __init__(self, folder: Path, config: Mapping[str, Any]) -> None:
+    Listeners maps the names of further listeners to their security protocols.
+    """
+
+    def __init__(
+        self, folder: Path, config: Mapping[str, Any], listeners: Mapping[str, str]
+    ) -> None:
         super().__init__(unused_address())
         self.folder = folder
         self._log = folder / "kafka.log"
@@ -65,11 +71,17 @@ class Broker(Kafka):
         self._java = [*_JAVA, "-cp", folder / "jars" / "*"]
         self._process: subprocess.Popen | None = None
 
-        controller = unused_address()
+        protocols = dict.fromkeys(["PLAINTEXT", "CONTROLLER", "RELAYED"], "PLAINTEXT") | listeners
+        self.listeners = {name: unused_address() for name in protocols}
+        self.listeners["PLAINTEXT"] = self.address
+        self._relay_address = unused_address()
+        advertised = self.listeners | {"RELAYED": self._relay_address}
         self._config = {
             **_CONFIG,
-            "listeners": f"PLAINTEXT://{self.address},CONTROLLER://{controller}",
-            "controller.quorum.voters": f"1@{controller}",
+            "listeners": _join(self.listeners, "://"),
+            "advertised.listeners": _join(advertised, "://"),
+            "listener.security.protocol.map": _join(protocols, ":"),
+            "controller.quorum.voters": f"1@{self.listeners['CONTROLLER']}",
             "log.dirs": folder / "data",
             **config,
         }
@@ -107,6 +119,10 @@ class Broker(Kafka):
         if not self.is_running:
             self.start()
 
+    def relay(self) -> Relay:
+        """Another way to this broker, which can be cut. Use it in a with statement."""
+        return Relay(self._relay_address, self.listeners["RELAYED"])
+
     @property
     def is_running(self) -> bool:
         return self._process is not None and self._process.poll() is None
@@ -121,15 +137,21 @@ class Broker(Kafka):
 
 
 @contextmanager
-def running_broker(config: Mapping[str, Any] | None = None) -> Iterator[Broker]:
+def running_broker(
+    config: Mapping[str, Any] | None = None, listeners: Mapping[str, str] | None = None
+) -> Iterator[Broker]:
     with scratch_folder("kafka") as folder:
-        broker = Broker(folder, config or {})
+        broker = Broker(folder, config or {}, listeners or {})
         broker.initialize()
         try:
             broker.start()
             yield broker
         finally:
             broker.stop(kill=True)
+
+
+def _join(pairs: Mapping[str, str], separator: str) -> str:
+    return ",".join(f"{name}{separator}{value}" for name, value in pairs.items())
 
 
 def _jars() -> Path:

@@ -49,8 +49,9 @@ class Kafka:
         ordered = {"enable.idempotence": True, "message.max.bytes": 100_000_000}
         return Producer({**self.client_config(), **ordered, **(config or {})})
 
-    def new_consumer(self, group: str) -> Consumer:
-        return Consumer({**self.client_config(), "group.id": group, "enable.auto.commit": False})
+    def new_consumer(self, group: str, config: Mapping[str, Any] | None = None) -> Consumer:
+        manual = {"group.id": group, "enable.auto.commit": False}
+        return Consumer({**self.client_config(), **manual, **(config or {})})
 
     def disconnect(self) -> None:
         for client in ("admin", "producer"):

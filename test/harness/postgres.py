@@ -54,11 +54,23 @@ class Postgres:
         self._extra_settings: Settings = {}
         self._process: subprocess.Popen | None = None
 
-    def initialize(self) -> None:
+    def initialize(self, *initdb_options: str) -> None:
         options = ["--no-sync", "--no-locale", "--encoding=UTF8", f"--username={SUPERUSER}"]
-        options += ["--auth-local=trust", "--auth-host=scram-sha-256"]
+        options += ["--auth-local=trust", "--auth-host=scram-sha-256", *initdb_options]
         run(as_server([self.bindir / "initdb", *options, self.data]), cwd=self.folder)
+        self._configure()
 
+    def initialize_as_standby(self, primary: "Postgres", *backup_options: str) -> None:
+        options = ["--no-sync", "--checkpoint=fast", "--write-recovery-conf", *backup_options]
+        command = [self.bindir / "pg_basebackup", *options, "--pgdata", self.data]
+        run(as_server(command), cwd=self.folder, env=os.environ | primary.environment())
+        self._configure()
+
+    def promote(self) -> None:
+        with Database(self.address()) as maintenance:
+            assert maintenance.value("SELECT pg_promote()")
+
+    def _configure(self) -> None:
         address = {
             "listen_addresses": LOOPBACK,
             "port": self.port,
@@ -150,12 +162,19 @@ class Postgres:
 
 
 @contextmanager
-def running_postgres(installation: Installation, **settings: Any) -> Iterator[Postgres]:
+def blank_postgres(installation: Installation, **settings: Any) -> Iterator[Postgres]:
+    """A cluster that has yet to be initialized and started."""
     with scratch_folder("pg") as folder:
         postgres = Postgres(installation, folder, settings)
-        postgres.initialize()
         try:
-            postgres.start()
             yield postgres
         finally:
             postgres.stop("immediate")
+
+
+@contextmanager
+def running_postgres(installation: Installation, **settings: Any) -> Iterator[Postgres]:
+    with blank_postgres(installation, **settings) as postgres:
+        postgres.initialize()
+        postgres.start()
+        yield postgres

@@ -1,0 +1,1 @@
+"""Streams messages into PostgreSQL while things break, and accounts for every one."""

@@ -1,0 +1,28 @@
+"""Streams messages through two pipelines while injecting faults, and accounts for every offset."""
+
+import argparse
+import os
+import secrets
+import signal
+
+from chaos.run import mix, run_chaos
+from harness.broker import running_broker
+from harness.installation import private_installation
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(prog="test/run chaos", description=__doc__)
+    parser.add_argument("--faults", type=int, default=os.environ.get("FAULTS", "200"))
+    parser.add_argument("--seed", type=int, default=os.environ.get("SEED", secrets.randbelow(10**6)))
+    arguments = parser.parse_args()
+    # So that it cleans up after itself.
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+
+    faults = mix(arguments.faults)
+    print(f"{len(faults)} faults; to repeat their order: make chaos SEED={arguments.seed}")
+    with private_installation() as installation, running_broker() as broker:
+        good, bad = run_chaos(installation, broker, faults, arguments.seed)
+    print(f"{len(faults)} faults: {good} messages written once and in order, {bad} dead letters")
+
+
+main()

@@ -1,0 +1,140 @@
+"""The servers, tables and pipelines that faults happen to."""
+
+import random
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass, field
+
+from chaos.stream import PATIENCE, Stream
+from chaos.volume import FILE_LIMIT_MB, Volume, small_volume
+from harness.broker import Broker
+from harness.database import Database
+from harness.installation import Installation
+from harness.pipeline import Pipeline, create_pipeline, running_workers
+from harness.postgres import Postgres, blank_postgres
+from harness.relay import Relay
+from harness.wait import wait_until
+
+# "journal" has no unique index, so that a message written twice shows. "latest" shows the order
+# of upserts, and counts them. The trigger keeps workers inside transactions, where faults hurt.
+_SCHEMA = """
+CREATE ROLE loader LOGIN;
+CREATE TABLE journal (
+    position bigint GENERATED ALWAYS AS IDENTITY, part int, at bigint,
+    n int, key int, note text CHECK (note IS NULL)) TABLESPACE small;
+CREATE TABLE latest (
+    key int PRIMARY KEY, n int, writes int DEFAULT 1, note text CHECK (note IS NULL));
+CREATE FUNCTION dawdle() RETURNS trigger LANGUAGE plpgsql
+    AS $$ BEGIN PERFORM pg_sleep(0.01); RETURN NULL; END $$;
+CREATE TRIGGER dawdle AFTER INSERT ON journal EXECUTE FUNCTION dawdle();
+GRANT ALL ON journal, latest TO loader;
+GRANT USAGE ON FOREIGN SERVER kafka TO loader;
+"""
+
+POSITION_STEP = {"add_fields": {"fields": {"part": "partition", "at": "kafka_offset"}}}
+
+
+@dataclass
+class Scene:
+    installation: Installation
+    broker: Broker
+    relay: Relay
+    stream: Stream
+    random: random.Random
+    resources: ExitStack
+    servers: list[Postgres] = field(default_factory=list)
+    volume: Volume = field(init=False)
+    db: Database = field(init=False)
+
+    @property
+    def postgres(self) -> Postgres:
+        return self.servers[-1]
+
+    @property
+    def pipelines(self) -> list[Pipeline]:
+        return [Pipeline(self.db, "journal"), Pipeline(self.db, "latest")]
+
+    def new_server(self) -> tuple[Postgres, Volume]:
+        volume = self.resources.enter_context(small_volume())
+        server = blank_postgres(self.installation, wal_keep_size="256MB")
+        return self.resources.enter_context(server), volume
+
+    def use_server(self, postgres: Postgres, volume: Volume) -> None:
+        self.servers.append(postgres)
+        self.volume = volume
+        self.db = self.resources.enter_context(Database(postgres.address()))
+
+    def any_pipeline(self) -> Pipeline:
+        return self.random.choice(self.pipelines)
+
+    def any_worker(self) -> int:
+        choice = self.random.random()
+        workers = wait_until(lambda: running_workers(self.db), timeout=PATIENCE)
+        return workers[int(choice * len(workers))]
+
+    def wait_for_progress(self) -> None:
+        """Returns once every partition of every pipeline has moved on."""
+        before = self._offsets()
+
+        def stragglers() -> list[object]:
+            statuses = [pipeline.status() for pipeline in self.pipelines]
+            assert all(status["state"] != "failed" for status in statuses), statuses
+            now = self._offsets()
+            stuck = [place for place in now if now[place] <= before.get(place, 0)]
+            return [] if now and not stuck else [stuck, statuses]
+
+        wait_until(stragglers, lambda found: not found, PATIENCE)
+
+    def _offsets(self) -> dict[tuple[str, int], int]:
+        rows = self.db.rows("SELECT pipeline, partition, next_offset FROM kafka_sink.partition_status")
+        return {(pipeline, partition): offset for pipeline, partition, offset in rows}
+
+
+def _set_up(scene: Scene) -> None:
+    postgres, volume = scene.new_server()
+    postgres.initialize(f"--wal-segsize={FILE_LIMIT_MB}")
+    postgres.start()
+    scene.use_server(postgres, volume)
+
+    db, topic = scene.db, scene.stream.topic
+    db.execute("CREATE EXTENSION pg_kafka_sink")
+    db.execute(f"CREATE TABLESPACE small LOCATION '{volume.folder}'")
+    db.create_server(scene.relay.address, reconnect_backoff_max_ms="300")
+    db.execute(_SCHEMA)
+    db.execute("ALTER ROLE loader SET lock_timeout = '200ms'")
+    # Rows of no partition, which take the table past any limit on the size of files.
+    db.execute("INSERT INTO journal (n) SELECT generate_series(1, %s)", [FILE_LIMIT_MB * 30_000])
+
+    create_pipeline(
+        db,
+        topic,
+        name="journal",
+        target="journal",
+        owner="loader",
+        workers=3,
+        processors=[POSITION_STEP],
+    )
+    create_pipeline(
+        db,
+        topic,
+        name="latest",
+        target="latest",
+        owner="loader",
+        workers=2,
+        mode="upsert",
+        options={"update": {"writes": "target.writes + 1"}},
+    )
+
+
+@contextmanager
+def running_scene(installation: Installation, broker: Broker, seed: int) -> Iterator[Scene]:
+    with ExitStack() as resources:
+        relay = resources.enter_context(broker.relay())
+        stream = resources.enter_context(Stream(broker.create_topic(partitions=4), 4))
+        scene = Scene(installation, broker, relay, stream, random.Random(seed), resources)
+        _set_up(scene)
+        try:
+            yield scene
+        except Exception:
+            print(scene.postgres.log()[-6000:])
+            raise
