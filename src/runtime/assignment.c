@@ -312,7 +312,19 @@ cut_off(Worker *worker, const char *reason)
 	worker->is_cut_off = true;
 	report_error(worker, reason);
 	survey_by(worker, TimestampTzPlusMilliseconds(GetCurrentTimestamp(), SURVEY_RETRY_MS));
-	worker_record_survival(worker);
+	if (worker->partitions == NIL)
+		worker_record_survival(worker);
+}
+
+/* A broker that speaks another protocol just hangs up, which looks as if it were down. */
+static void
+lose_connection(Worker *worker, const char *reason)
+{
+	if (!worker->has_surveyed && strstr(reason, "\nHINT: ") == NULL)
+		reason = psprintf(
+			"%s\nHINT: Check the server's bootstrap_servers and security_protocol, and the owner's user mapping.",
+			reason);
+	cut_off(worker, reason);
 }
 
 static void
@@ -328,7 +340,7 @@ apply_survey(Worker *worker, const Survey *survey)
 
 	if (survey->error)
 	{
-		cut_off(worker, survey->error);
+		lose_connection(worker, survey->error);
 		return;
 	}
 	if (!worker->has_origin)
@@ -400,7 +412,7 @@ assignment_tend(Worker *worker)
 		/* Anything may have happened to the topics by the time that we get through again. */
 		foreach(cell, worker->partitions)
 			assignment_release(worker, lfirst(cell));
-		cut_off(worker, psprintf("could not connect to Kafka: %s", outage));
+		lose_connection(worker, psprintf("could not connect to Kafka: %s", outage));
 	}
 	if (worker->survey && survey_advance(worker->survey))
 		finish_survey(worker);

@@ -91,6 +91,7 @@ tally(Worker *worker, const Batch *batch)
 
 		if (partition->settled == partition->waiting)
 			partition->next.next_offset = partition->position;
+		partition->has_moved |= partition->next.next_offset != partition->stored.next_offset;
 	}
 }
 
@@ -161,7 +162,6 @@ apply_commit(Worker *worker, const Batch *batch)
 									 entry->record.offset, entry->rejection->text));
 	}
 	worker->failures = 0;
-	worker->has_survived = true;
 	worker->batch_limit =
 		Min(worker->plan->options.batch_size, worker->batch_limit + worker->batch_limit / 4 + 1);
 }
@@ -197,6 +197,7 @@ commit_batch(Worker *worker)
 				   .history = &history,
 				   .owns_transaction = true};
 	OwnerScope scope;
+	bool has_survived;
 
 	pgstat_report_activity(STATE_RUNNING, psprintf("writing %d messages", batch.count));
 	worker_begin(worker);
@@ -221,16 +222,20 @@ commit_batch(Worker *worker)
 		return;
 	}
 	store_offsets(worker);
-	if (!worker->has_survived)
+	has_survived = worker->has_survived || worker_has_tried_all(worker);
+	if (has_survived && !worker->has_survived)
 		permit_note_survival(&worker->identity);
 	worker_commit();
 
+	worker->is_behind_database = true;
+	worker->has_survived = has_survived;
 	worker->history = history;
 	worker->plan_has_run |= batch.settled > 0;
 	apply_commit(worker, &batch);
 	commit_mirror_offsets(worker);
 	fail_if_stopped(worker, &batch);
 	intake_discard(worker, batch.settled);
+	worker->is_behind_database = false;
 	report_progress(worker);
 	pgstat_report_stat(false);
 	pgstat_report_activity(STATE_IDLE, NULL);

@@ -48,6 +48,15 @@ blame_code(int code)
 	}
 }
 
+/* PostgreSQL has no code for a quota or a limit on file sizes, and calls them internal errors. */
+static bool
+is_out_of_quota(const ErrorData *error)
+{
+	return error->sqlerrcode == ERRCODE_INTERNAL_ERROR &&
+		   (error->saved_errno == EDQUOT || error->saved_errno == EFBIG) && error->message_id &&
+		   strstr(error->message_id, "%m");
+}
+
 Blame
 failure_blame(const ErrorData *error)
 {
@@ -56,7 +65,7 @@ failure_blame(const ErrorData *error)
 		return error->message_id && strstr(error->message_id, "violates row-level security")
 				   ? BLAME_MESSAGE
 				   : BLAME_OUTAGE;
-	return blame_code(error->sqlerrcode);
+	return is_out_of_quota(error) ? BLAME_OUTAGE : blame_code(error->sqlerrcode);
 }
 
 static void

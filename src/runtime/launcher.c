@@ -35,7 +35,6 @@
 /* For a worker that is no longer wanted to notice that by itself. */
 #define GRACE_MS 500
 
-#define MAX_PROBES 4
 #define BUSY_NAP_MS 100
 #define IDLE_NAP_MS 1000
 
@@ -45,6 +44,7 @@ typedef struct Database
 	bool exists;
 	bool needs_probe;
 	bool was_announced; /* or has workers: so it has the extension */
+	bool is_unused;		/* only a probe's word counts, since one may be killed before it reports */
 	TimestampTz probed_at;
 	BackgroundWorkerHandle *probe;
 } Database;
@@ -85,8 +85,7 @@ launcher_register(void)
 void
 launcher_set_up_process(void)
 {
-	/* The default handler raises FATAL from inside the handler, perhaps while malloc() is locked.
-	 */
+	/* The default handler raises FATAL on the spot, perhaps while malloc() is locked. */
 	pqsignal(SIGTERM, die);
 	pqsignal(SIGHUP, SignalHandlerForConfigReload);
 	BackgroundWorkerUnblockSignals();
@@ -172,6 +171,13 @@ take_announcements(void)
 	count = shared->changed_count;
 	memcpy(changed, shared->changed, sizeof(changed));
 	shared->changed_count = 0;
+	for (; shared->unused_count > 0; shared->unused_count--)
+	{
+		Database *database = find_database(shared->unused[shared->unused_count - 1]);
+
+		if (database)
+			database->is_unused = true;
+	}
 	shared_unlock();
 
 	list_databases();
@@ -214,7 +220,7 @@ start_probes(TimestampTz now)
 	foreach(cell, databases)
 	{
 		Database *database = lfirst(cell);
-		bool is_due = database->was_announced &&
+		bool is_due = (database->was_announced || !database->is_unused) &&
 					  TimestampDifferenceExceeds(database->probed_at, now, REPROBE_MS);
 
 		/* Few at a time, so that parallel queries still find processes. */

@@ -28,8 +28,6 @@ find_runnable(void)
 	List *runnable = NIL;
 	ListCell *cell;
 
-	if (store_installation() != INSTALLATION_CURRENT)
-		return NIL;
 	foreach(cell, pipeline_list())
 	{
 		Runnable *entry = palloc(sizeof(Runnable));
@@ -91,20 +89,24 @@ want_workers(const Runnable *runnable)
 void
 kafka_sink_probe_main(Datum database)
 {
+	Installation installation;
 	List *runnable;
 	ListCell *cell;
 
 	launcher_set_up_process();
 	BackgroundWorkerInitializeConnectionByOid(DatumGetObjectId(database), InvalidOid, 0);
 
-	/* A probe that gave up would not be repeated. */
+	/* A probe that gave up would not be repeated soon. */
 	SetConfigOption("lock_timeout", "0", PGC_SUSET, PGC_S_OVERRIDE);
 	SetConfigOption("default_transaction_isolation", "read committed", PGC_SUSET, PGC_S_OVERRIDE);
 	StartTransactionCommand();
 	PushActiveSnapshot(GetTransactionSnapshot());
-	runnable = find_runnable();
+	installation = store_installation();
+	runnable = installation == INSTALLATION_CURRENT ? find_runnable() : NIL;
 
 	shared_lock(LW_EXCLUSIVE);
+	if (installation == INSTALLATION_NONE && shared->unused_count < MAX_PROBES)
+		shared->unused[shared->unused_count++] = MyDatabaseId;
 	for (WorkerSlot *slot = shared->slots; slot < shared->slots + shared->slot_count; slot++)
 		slot->is_wanted &= slot->database != MyDatabaseId;
 	foreach(cell, runnable)

@@ -12,9 +12,6 @@
 #include "runtime/launcher.h"
 #include "runtime/worker.h"
 
-/* A worker that lasts this long was not part of a series of failures. */
-#define STEADY_MS 30000
-
 #define RATE_INTERVAL_MS 1000
 
 static WorkerSlot *my_slot;

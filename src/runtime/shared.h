@@ -17,6 +17,8 @@
 #define MAX_WORKER_SLOTS 1024
 #define MAX_CHANGED_DATABASES 64
 
+#define MAX_PROBES 4
+
 #define NO_FREE_PROCESS "no worker process is free\nHINT: Raise max_worker_processes."
 
 /* Data of any size that a worker publishes. */
@@ -98,6 +100,9 @@ typedef struct Shared
 
 	Oid changed[MAX_CHANGED_DATABASES];
 	int changed_count; /* more than fit means all of them */
+
+	Oid unused[MAX_PROBES]; /* databases that probes have found to lack the extension */
+	int unused_count;
 
 	int slot_count; /* those beyond have never been used */
 	WorkerSlot slots[MAX_WORKER_SLOTS];

@@ -94,6 +94,22 @@ worker_fail(Worker *worker, const char *text, const char *detail)
 	pg_unreachable();
 }
 
+/* One commit is no proof, since a message that crashes us may wait in another partition. */
+bool
+worker_has_tried_all(const Worker *worker)
+{
+	ListCell *cell;
+
+	foreach(cell, worker->partitions)
+	{
+		const Partition *partition = lfirst(cell);
+
+		if (!partition->has_moved && partition->stored.next_offset < partition->end)
+			return TimestampDifferenceExceeds(MyStartTimestamp, GetCurrentTimestamp(), STEADY_MS);
+	}
+	return worker->has_surveyed;
+}
+
 void
 worker_record_survival(Worker *worker)
 {
@@ -107,6 +123,15 @@ worker_record_survival(Worker *worker)
 		permit_note_survival(&worker->identity);
 	worker_commit();
 	worker->has_survived = is_recorded;
+}
+
+/* For a successor to take over, without this start counting as a crash. */
+static void
+step_down(Worker *worker)
+{
+	AbortOutOfAnyTransaction();
+	worker_record_survival(worker);
+	report_exit(false);
 }
 
 static char *
@@ -132,7 +157,7 @@ worker_refresh_plan(Worker *worker)
 		return;
 	plan = plan_compile(worker->pipeline);
 	if (worker->consumer && strcmp(worker->connection, connection_text(plan)) != 0)
-		report_exit(false);
+		step_down(worker);
 	MemoryContextSetParent(plan->context, TopMemoryContext);
 	if (worker->plan)
 		MemoryContextDelete(worker->plan->context);
@@ -239,21 +264,6 @@ pause_before_retry(Worker *worker, TimestampTz now)
 	ResetLatch(MyLatch);
 }
 
-static bool
-is_caught_up(const Worker *worker)
-{
-	ListCell *cell;
-
-	foreach(cell, worker->partitions)
-	{
-		const Partition *partition = lfirst(cell);
-
-		if (partition->stored.next_offset < partition->end)
-			return false;
-	}
-	return worker->has_surveyed;
-}
-
 static void
 consume(Worker *worker)
 {
@@ -274,7 +284,7 @@ consume(Worker *worker)
 		}
 		due = Min(due, commit_at);
 	}
-	else if (is_caught_up(worker))
+	else if (!worker->has_survived && worker_has_tried_all(worker))
 		worker_record_survival(worker);
 	commit_mirror_offsets(worker);
 
@@ -296,7 +306,7 @@ work_once(Worker *worker)
 		ProcessConfigFile(PGC_SIGHUP);
 	}
 	if (!setting_enabled)
-		report_exit(false);
+		step_down(worker);
 	if (worker->pipeline == NULL)
 		load_pipeline(worker);
 
@@ -319,8 +329,7 @@ work_once(Worker *worker)
 	consume(worker);
 }
 
-/* The error's own text may quote a message, so the log gets it only if it is ours or an outage's.
- */
+/* An error's text may quote a message, so the log gets it only if it is ours or an outage's. */
 static void
 log_error(const Worker *worker, const ErrorData *error, bool is_fatal)
 {
@@ -354,6 +363,10 @@ recover(Worker *worker, const ErrorData *error)
 		log_error(worker, error, is_fatal);
 	if (is_fatal)
 		record_failure(worker, text);
+
+	/* A retry would write again what has been committed.  A new process reads the offsets. */
+	if (worker->is_behind_database)
+		ereport(FATAL, errcode(error->sqlerrcode), errmsg_internal("%s", error->message));
 
 	report_error(worker, text);
 	worker->failures++;

@@ -15,6 +15,9 @@
 #include "runtime/batch.h"
 #include "runtime/shared.h"
 
+/* A worker that lasts this long was not part of a series of failures. */
+#define STEADY_MS 30000
+
 typedef enum Doubt
 {
 	DOUBT_NONE,
@@ -29,6 +32,7 @@ typedef struct Partition
 	int waiting;	 /* entries in the next batch */
 	TimestampTz oldest_waiting;
 	bool needs_mirroring;
+	bool has_moved; /* in this process */
 
 	bool is_assigned;
 	bool is_confirmed; /* since then the broker has served it, and it is the log that we know */
@@ -75,6 +79,7 @@ typedef struct Worker
 	bool has_remainder;			 /* of a batch whose transaction ended early */
 	TimestampTz batch_opened_at; /* 0 if there is nothing to commit */
 	int batch_limit;			 /* lowered by deadlocks */
+	bool is_behind_database;	 /* the entries still hold what has been committed */
 	ErrorHistory history;
 	OpenKeys *open_keys; /* NULL until loaded */
 	MemoryContext open_keys_context;
@@ -103,6 +108,9 @@ extern void worker_commit(void);
 
 /* Compiles the plan if the catalogs have changed.  Call as the owner. */
 extern void worker_refresh_plan(Worker *worker);
+
+/* Whether it has got past the first message of every partition, or has lasted anyway. */
+extern bool worker_has_tried_all(const Worker *worker);
 
 /* Says that this start did not end in a crash, if that can be done without waiting. */
 extern void worker_record_survival(Worker *worker);
