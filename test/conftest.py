@@ -1,10 +1,12 @@
 """One cluster and one broker serve the whole run; each test has its own database and topics."""
 
 import os
+import re
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack
 from typing import Any
 
+import psycopg
 import pytest
 
 from harness.broker import Broker, running_broker
@@ -17,6 +19,21 @@ from harness.server_log import signs_of_trouble
 from harness.system import SHARED_CASES, unused_address
 
 collect_ignore = [] if SHARED_CASES.is_dir() else ["test_shared_cases.py"]
+
+
+def pytest_addoption(parser: pytest.Parser) -> None:
+    parser.addoption("--drills", action="store_true", help="also run the tests marked drill")
+
+
+def pytest_configure(config: pytest.Config) -> None:
+    config.addinivalue_line("markers", 'drill: too slow for "make test"; "make drills" runs it')
+
+
+def pytest_collection_modifyitems(config: pytest.Config, items: list[pytest.Item]) -> None:
+    if not config.getoption("--drills"):
+        drills = [item for item in items if item.get_closest_marker("drill")]
+        config.hook.pytest_deselected(items=drills)
+        items[:] = [item for item in items if item not in drills]
 
 
 @pytest.fixture(scope="session")
@@ -98,6 +115,14 @@ def broker(shared_broker: Broker, db: Database) -> Iterator[Broker]:
     db.create_server(shared_broker.address)
     yield shared_broker
     shared_broker.restore()
+
+
+@pytest.fixture
+def librdkafka(db: Database) -> tuple[int, ...]:
+    """The version of the library that the server has loaded, which only a refusal tells."""
+    with pytest.raises(psycopg.DatabaseError, match="librdkafka") as refusal:
+        db.create_server(unused_address(), name="refused", fetch_min_bytes="many")
+    return tuple(map(int, re.search(r"(\d+)\.(\d+)\.(\d+)", str(refusal.value)).groups()))
 
 
 @pytest.fixture

@@ -12,8 +12,10 @@ from harness.installation import private_installation
 
 def main() -> None:
     parser = argparse.ArgumentParser(prog="test/run chaos", description=__doc__)
-    parser.add_argument("--faults", type=int, default=os.environ.get("FAULTS", "200"))
-    parser.add_argument("--seed", type=int, default=os.environ.get("SEED", secrets.randbelow(10**6)))
+    parser.add_argument("--faults", type=int, default=os.environ.get("FAULTS", "300"))
+    parser.add_argument(
+        "--seed", type=int, default=os.environ.get("SEED", secrets.randbelow(10**6))
+    )
     arguments = parser.parse_args()
     # So that it cleans up after itself.
     signal.signal(signal.SIGTERM, signal.default_int_handler)

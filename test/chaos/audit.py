@@ -37,7 +37,9 @@ def check_everything(scene: Scene) -> tuple[int, int]:
 
     for pipeline in scene.pipelines:
         pipeline.wait(PATIENCE)
-        letters = [(d["partition"], d["kafka_offset"], d["raw_value"]) for d in pipeline.dead_letters()]
+        letters = [
+            (d["partition"], d["kafka_offset"], d["raw_value"]) for d in pipeline.dead_letters()
+        ]
         _require_same(f"dead letters of {pipeline.name}", letters, bad)
         _require_same("offsets", pipeline.next_offsets(), scene.stream.topic.end_offsets())
         _require_same("counts", pipeline.counts(), (len(good), 0, len(bad)))

@@ -103,8 +103,8 @@ def alter_table(scene: Scene) -> None:
                 f"ALTER TABLE {table} ALTER n TYPE {scene.random.choice(['int', 'bigint'])}",
                 f"DROP INDEX IF EXISTS {table}_n; CREATE INDEX {table}_n ON {table} (n)",
                 f"VACUUM FULL {table}",
-                "ALTER TABLE journal ENABLE TRIGGER dawdle",
-                "ALTER TABLE journal DISABLE TRIGGER dawdle",
+                f"ALTER TABLE {table} ENABLE TRIGGER dawdle",
+                f"ALTER TABLE {table} DISABLE TRIGGER dawdle",
             ]
         )
     )

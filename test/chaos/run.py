@@ -31,7 +31,7 @@ def run_chaos(
             fault(scene)
             piled_up += 1
             # Otherwise the next fault strikes during the recovery from this one.
-            if scene.random.random() < 0.6 or piled_up == _MAX_PILED_UP:
+            if scene.random.random() < 0.7 or piled_up == _MAX_PILED_UP:
                 scene.wait_for_progress()
                 check_counts(scene)
                 piled_up = 0

@@ -27,6 +27,7 @@ CREATE TABLE latest (
 CREATE FUNCTION dawdle() RETURNS trigger LANGUAGE plpgsql
     AS $$ BEGIN PERFORM pg_sleep(0.01); RETURN NULL; END $$;
 CREATE TRIGGER dawdle AFTER INSERT ON journal EXECUTE FUNCTION dawdle();
+CREATE TRIGGER dawdle AFTER INSERT ON latest EXECUTE FUNCTION dawdle();
 GRANT ALL ON journal, latest TO loader;
 GRANT USAGE ON FOREIGN SERVER kafka TO loader;
 """
@@ -86,7 +87,9 @@ class Scene:
         wait_until(stragglers, lambda found: not found, PATIENCE)
 
     def _offsets(self) -> dict[tuple[str, int], int]:
-        rows = self.db.rows("SELECT pipeline, partition, next_offset FROM kafka_sink.partition_status")
+        rows = self.db.rows(
+            "SELECT pipeline, partition, next_offset FROM kafka_sink.partition_status"
+        )
         return {(pipeline, partition): offset for pipeline, partition, offset in rows}
 
 

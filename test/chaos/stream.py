@@ -14,7 +14,7 @@ from harness.wait import TIMEOUT
 
 PATIENCE = 6 * TIMEOUT
 
-_BURST = 20
+_BURST = 40
 _BURSTS_PER_SECOND = 40
 _KEYS_PER_PARTITION = 50
 

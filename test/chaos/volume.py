@@ -60,7 +60,9 @@ def small_volume() -> Iterator[Volume]:
     """A tmpfs where we may mount one."""
     with scratch_folder("volume") as root:
         mount = ["mount", "-t", "tmpfs", "-o", "size=256m", "tmpfs", root]
-        volume = Volume(root, subprocess.run(mount, capture_output=True, check=False).returncode == 0)
+        volume = Volume(
+            root, subprocess.run(mount, capture_output=True, check=False).returncode == 0
+        )
         try:
             volume.folder.mkdir(mode=0o700)
             give_to_server(volume.folder)

@@ -86,9 +86,20 @@ class Database:
         return name
 
     def create_server(self, bootstrap_servers: str, name: str = "kafka", **options: str) -> None:
-        pairs = [
-            sql.SQL("{} {}").format(sql.Identifier(option), value)
-            for option, value in {"bootstrap_servers": bootstrap_servers, **options}.items()
-        ]
+        pairs = _option_list({"bootstrap_servers": bootstrap_servers, **options})
         statement = sql.SQL("CREATE SERVER {} FOREIGN DATA WRAPPER kafka_sink_broker OPTIONS ({})")
-        self.execute(statement.format(sql.Identifier(name), sql.SQL(", ").join(pairs)))
+        self.execute(statement.format(sql.Identifier(name), pairs))
+
+    def set_mapping(self, server: str = "kafka", **options: str) -> None:
+        """Creates or replaces the current user's mapping."""
+        statement = sql.SQL(
+            "DROP USER MAPPING IF EXISTS FOR CURRENT_USER SERVER {0};"
+            " CREATE USER MAPPING FOR CURRENT_USER SERVER {0} OPTIONS ({1})"
+        )
+        self.execute(statement.format(sql.Identifier(server), _option_list(options)))
+
+
+def _option_list(options: Mapping[str, str]) -> sql.Composable:
+    return sql.SQL(", ").join(
+        sql.SQL("{} {}").format(sql.Identifier(option), value) for option, value in options.items()
+    )

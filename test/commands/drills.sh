@@ -1,0 +1,2 @@
+# shellcheck shell=bash
+exec test/run pytest --drills -m drill "$@"

@@ -1,0 +1,95 @@
+"""Spreading the work over processes and servers."""
+
+import pytest
+
+from harness.numbered import create_table, numbered, stored_ids
+from harness.pipeline import create_pipeline, running_workers
+from harness.postgres import running_postgres
+from harness.wait import wait_until_equal
+
+pytestmark = pytest.mark.usefixtures("table")
+
+
+def test_two_servers_hold_a_sharded_topic_between_them_exactly_once(installation, db, kafka):
+    topic = kafka.create_topic(partitions=5)
+
+    def send(numbers, partitions):
+        for partition in partitions:
+            topic.produce(numbered(n * 10 + partition for n in numbers), partition=partition)
+
+    with running_postgres(installation) as second, second.create_database() as other:
+        other.create_server(kafka.address)
+        create_table(other)
+        pipelines = [
+            create_pipeline(shard, topic, workers=2, options={"shard": {"index": index, "of": 2}})
+            for index, shard in enumerate([db, other])
+        ]
+        send(range(500), range(5))
+        second.restart("immediate")
+        other.reconnect()
+        topic.grow_to(6)
+        send(range(500, 1000), range(5))
+        send(range(1000), [5])
+
+        for index, pipeline in enumerate(pipelines):
+            pipeline.wait()
+            mine = range(index, 6, 2)
+            assert stored_ids(pipeline.db) == [n * 10 + p for n in range(1000) for p in mine]
+            assert [found["partition"] for found in pipeline.partitions()] == list(mine)
+            assert len(pipeline.worker_pids()) == 2
+
+
+def test_lowering_max_workers_stops_some_and_raising_it_lets_them_catch_up(db, kafka):
+    topic = kafka.create_topic(partitions=3)
+    pipeline = create_pipeline(db, topic, workers=3)
+    pipeline.wait()
+
+    try:
+        db.execute("ALTER SYSTEM SET kafka_sink.max_workers = 1")
+        db.execute("SELECT pg_reload_conf()")
+        wait_until_equal(lambda: len(running_workers(db)), 1)
+        pipeline.wait_for_error("max_workers")
+        for partition in range(3):
+            topic.produce(numbered([partition]), partition=partition)
+    finally:
+        db.execute("ALTER SYSTEM RESET kafka_sink.max_workers")
+        db.execute("SELECT pg_reload_conf()")
+
+    pipeline.wait()
+    assert stored_ids(db) == [0, 1, 2]
+
+
+def test_a_pipeline_can_be_stopped_when_workers_have_taken_every_process(postgres, db, topic):
+    # The launcher and that of logical replication take one each.
+    postgres.restart(max_worker_processes=4)
+    db.reconnect()
+    topic.produce(numbered([1]))
+    greedy = create_pipeline(db, topic, name="greedy", workers=3)
+    greedy.wait_for_error("max_worker_processes")
+    waiting = create_pipeline(db, topic, name="waiting", target="t")
+    waiting.wait_for_error("max_worker_processes")
+
+    greedy.update(enabled=False)
+
+    waiting.wait()
+    assert waiting.counts() == (1, 0, 0)
+
+
+def test_workers_that_deadlock_on_shared_rows_get_through(db, kafka):
+    db.execute(f"ALTER DATABASE {db.name} SET deadlock_timeout = '20ms'")
+    db.execute(
+        "CREATE TABLE total (id int PRIMARY KEY, n int DEFAULT 1);"
+        " CREATE FUNCTION dawdle() RETURNS trigger LANGUAGE plpgsql"
+        "  AS 'BEGIN PERFORM pg_sleep(0.002); RETURN NEW; END';"
+        " CREATE TRIGGER dawdle BEFORE INSERT ON total FOR EACH ROW EXECUTE FUNCTION dawdle()"
+    )
+    topic = kafka.create_topic(partitions=2)
+    topic.produce(numbered(range(100)), partition=0)
+    topic.produce(numbered(reversed(range(100))), partition=1)
+    options = {"update": {"n": "target.n + 1"}}
+
+    pipeline = create_pipeline(db, topic, target="total", mode="upsert", workers=2, options=options)
+    pipeline.wait()
+
+    assert db.rows("SELECT n, count(*) FROM total GROUP BY n") == [(2, 100)]
+    assert pipeline.counts() == (200, 0, 0)

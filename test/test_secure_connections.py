@@ -1,0 +1,284 @@
+"""TLS, SASL and access lists, against a real broker. A refusal is a status with a reason."""
+
+import base64
+import json
+import threading
+import time
+from http.server import BaseHTTPRequestHandler, HTTPServer
+
+import psycopg
+import pytest
+from confluent_kafka.admin import (
+    AclBinding,
+    AclOperation,
+    AclPermissionType,
+    ResourcePatternType,
+    ResourceType,
+)
+
+from harness.numbered import numbered, stored_ids
+from harness.pipeline import create_pipeline
+from harness.secure import PASSWORD, USER, secure_broker
+from harness.system import LOOPBACK, run, unique_name
+from harness.wait import TIMEOUT, wait_until_equal
+
+pytestmark = pytest.mark.usefixtures("table")
+
+
+@pytest.fixture(scope="module")
+def secure():
+    with secure_broker() as secure:
+        yield secure
+
+
+@pytest.fixture
+def topic(secure):
+    topic = secure.broker.create_topic()
+    topic.produce(numbered([1]))
+    return topic
+
+
+def connect(db, secure, listener, **options):
+    trust = {"ssl_ca_pem": secure.authority.certificate.read_text()}
+    protocol = {"security_protocol": "sasl_ssl" if listener == "SASL" else "ssl"}
+    db.create_server(secure.broker.listeners[listener], **(trust | protocol | options))
+
+
+def log_in(db, secure, mechanism="PLAIN", password=PASSWORD):
+    connect(db, secure, "SASL", sasl_mechanism=mechanism)
+    db.set_mapping(sasl_username=USER, sasl_password=password)
+
+
+def present(db, identity):
+    db.set_mapping(
+        ssl_certificate_pem=identity.certificate.read_text(), ssl_key_pem=identity.key.read_text()
+    )
+
+
+def assert_loads(db, topic):
+    create_pipeline(db, topic).wait()
+    assert stored_ids(db) == [1]
+
+
+def assert_refused(db, topic, reason):
+    pipeline = create_pipeline(db, topic)
+    pipeline.wait_for_error(reason)
+    pipeline.wait_for_state("retrying")
+    assert pipeline.counts() == (0, 0, 0)
+    return pipeline
+
+
+def test_tls(db, secure, topic):
+    connect(db, secure, "TLS")
+
+    assert_loads(db, topic)
+
+
+def test_a_broker_of_another_authority_is_not_trusted(db, secure, topic):
+    connect(db, secure, "TLS", ssl_ca_pem=secure.stranger.certificate.read_text())
+
+    assert_refused(db, topic, "certificate verify failed")
+
+
+def test_a_broker_under_another_name_is_not_trusted(db, secure, topic):
+    db.create_server(
+        secure.broker.listeners["TLS"].replace(LOOPBACK, "localhost"),
+        security_protocol="ssl",
+        broker_address_family="v4",
+        ssl_ca_pem=secure.authority.certificate.read_text(),
+    )
+
+    assert_refused(db, topic, "certificate verify failed")
+
+
+def test_plain_text_to_a_tls_port_names_the_setting(db, secure, topic):
+    db.create_server(secure.broker.listeners["TLS"])
+
+    assert_refused(db, topic, "security_protocol")
+
+
+def test_mutual_tls_takes_only_a_certificate_that_the_broker_trusts(db, secure, topic):
+    connect(db, secure, "MUTUAL")
+    present(db, secure.stranger)
+    pipeline = assert_refused(db, topic, "SSL")
+
+    present(db, secure.client)
+
+    pipeline.wait()
+    assert stored_ids(db) == [1]
+
+
+def test_mutual_tls_with_files_and_an_encrypted_key(db, secure, topic):
+    key = secure.client.key.with_suffix(".encrypted")
+    passphrase = ["-aes256", "-passout", f"pass:{PASSWORD}"]
+    key.write_text(run(["openssl", "pkey", "-in", secure.client.key, *passphrase]))
+    key.chmod(0o644)
+    db.create_server(
+        secure.broker.listeners["MUTUAL"],
+        security_protocol="ssl",
+        ssl_ca_location=str(secure.authority.certificate),
+    )
+    files = {
+        "ssl_certificate_location": str(secure.client.certificate),
+        "ssl_key_location": str(key),
+    }
+    db.set_mapping(**files, ssl_key_password="wrong")
+    pipeline = assert_refused(db, topic, "ssl.key.location")
+
+    db.set_mapping(**files, ssl_key_password=PASSWORD)
+
+    pipeline.wait()
+    assert stored_ids(db) == [1]
+
+
+def test_a_wrong_password_is_a_status_and_its_correction_takes_effect(postgres, db, secure, topic):
+    start = postgres.log_position()
+    log_in(db, secure, password="not-" + PASSWORD)
+    pipeline = assert_refused(db, topic, "Invalid username or password")
+    assert PASSWORD not in str(pipeline.status())
+
+    db.execute(f"ALTER USER MAPPING FOR USER SERVER kafka OPTIONS (SET sasl_password '{PASSWORD}')")
+
+    pipeline.wait()
+    assert stored_ids(db) == [1]
+    assert PASSWORD not in postgres.log(since=start)
+
+
+def test_a_pipeline_logs_in_with_its_owners_mapping_and_not_its_creators(db, secure, topic):
+    log_in(db, secure)
+    role = db.create_role()
+    db.execute(f"GRANT USAGE ON FOREIGN SERVER kafka TO {role}; GRANT INSERT ON t TO {role}")
+
+    create_pipeline(db, topic, owner=role).wait_for_error("sasl.username")
+
+    assert stored_ids(db) == []
+
+
+@pytest.mark.parametrize("mechanism", ["SCRAM-SHA-256", "SCRAM-SHA-512"])
+def test_scram_works_or_names_the_library_that_it_needs(db, secure, topic, librdkafka, mechanism):
+    log_in(db, secure, mechanism)
+
+    if librdkafka >= (2, 6, 1):
+        assert_loads(db, topic)
+    else:
+        assert_refused(db, topic, "SCRAM needs librdkafka 2.6.1")
+
+
+def test_oauthbearer_takes_only_a_token_with_the_right_scope(db, secure, topic):
+    connect(
+        db,
+        secure,
+        "SASL",
+        sasl_mechanism="OAUTHBEARER",
+        enable_sasl_oauthbearer_unsecure_jwt="true",
+    )
+    db.set_mapping(sasl_oauthbearer_config=f"principal={USER} scope=browse")
+    pipeline = assert_refused(db, topic, "scope")
+
+    db.set_mapping(sasl_oauthbearer_config=f"principal={USER} scope=load")
+
+    pipeline.wait()
+    assert stored_ids(db) == [1]
+
+
+class TokenEndpoint(BaseHTTPRequestHandler):
+    def do_POST(self):
+        self.rfile.read(int(self.headers["Content-Length"]))
+        login = base64.b64decode(self.headers["Authorization"].split()[1]).decode()
+        claims = {"sub": USER, "scope": "load", "exp": int(time.time()) + 3600}
+        parts = [json.dumps(part).encode() for part in ({"alg": "none"}, claims)]
+        token = b".".join(base64.urlsafe_b64encode(part).rstrip(b"=") for part in [*parts, b""])
+        self.send_response(200 if login == f"{USER}:{PASSWORD}" else 401)
+        self.end_headers()
+        self.wfile.write(json.dumps({"access_token": token.decode()}).encode())
+
+
+@pytest.fixture
+def token_url():
+    with HTTPServer((LOOPBACK, 0), TokenEndpoint) as endpoint:
+        threading.Thread(target=endpoint.serve_forever, args=[0.05]).start()
+        yield f"http://{LOOPBACK}:{endpoint.server_port}/"
+        endpoint.shutdown()
+
+
+def test_oidc_works_or_is_refused_by_a_library_without_it(db, secure, topic, token_url):
+    oidc = {"sasl_oauthbearer_method": "oidc", "sasl_oauthbearer_token_endpoint_url": token_url}
+    refusal = None
+
+    try:
+        connect(db, secure, "SASL", sasl_mechanism="OAUTHBEARER", **oidc)
+    except psycopg.errors.FdwInvalidAttributeValue as error:
+        refusal = error.diag.message_detail
+
+    if refusal:
+        assert "not supported in this build" in refusal
+    else:
+        db.set_mapping(sasl_oauthbearer_client_id=USER, sasl_oauthbearer_client_secret=PASSWORD)
+        assert_loads(db, topic)
+
+
+def set_access(broker, kind, name, operation, user=USER):
+    """Once a resource has a rule, all that is not allowed is denied."""
+    rule = AclBinding(
+        kind,
+        name,
+        ResourcePatternType.LITERAL,
+        f"User:{user}",
+        "*",
+        operation,
+        AclPermissionType.ALLOW,
+    )
+    broker.admin.create_acls([rule])[rule].result(TIMEOUT)
+
+
+@pytest.mark.parametrize("user", [USER, "bob"], ids=["may_describe", "may_not_describe"])
+def test_a_topic_that_may_not_be_read_is_waited_for(db, secure, topic, user):
+    set_access(secure.broker, ResourceType.TOPIC, topic.name, AclOperation.DESCRIBE, user)
+    log_in(db, secure)
+    pipeline = assert_refused(db, topic, "authorization failed")
+
+    set_access(secure.broker, ResourceType.TOPIC, topic.name, AclOperation.READ)
+
+    wait_until_equal(lambda: stored_ids(db), [1])
+    pipeline.wait_for_state("running")
+
+
+def test_a_pipeline_needs_no_right_to_its_group(db, secure, topic):
+    group = unique_name("pg_kafka_sink.forbidden")
+    set_access(secure.broker, ResourceType.GROUP, group, AclOperation.ALL, "bob")
+    log_in(db, secure)
+    pipeline = create_pipeline(db, topic, options={"group_id": group})
+    pipeline.wait()
+
+    topic.produce(numbered([2]))
+
+    pipeline.wait()
+    assert stored_ids(db) == [1, 2]
+
+
+def test_another_cluster_behind_the_same_server_is_data_loss(db, secure, topic, shared_kafka):
+    connect(db, secure, "TLS")
+    assert_loads(db, topic)
+    shared_kafka.create_topic(topic.name).produce(numbered([7, 8]))
+
+    db.execute(
+        "ALTER SERVER kafka OPTIONS"
+        f" (SET bootstrap_servers '{shared_kafka.address}', DROP security_protocol)"
+    )
+
+    wait_until_equal(lambda: db.value("SELECT state FROM kafka_sink.status"), "failed")
+    assert "now leads to cluster" in db.value("SELECT last_error FROM kafka_sink.status")
+    assert stored_ids(db) == [1]
+
+
+def test_workers_with_tls_connections_exit_without_a_crash(db, secure, topic):
+    connect(db, secure, "TLS")
+    pipeline = create_pipeline(db, topic)
+
+    for number in range(2, 6):
+        pipeline.wait()
+        topic.produce(numbered([number]))
+        pipeline.update(workers=1 + number % 2)
+
+    pipeline.wait()
+    assert stored_ids(db) == [1, 2, 3, 4, 5]
