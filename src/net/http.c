@@ -10,22 +10,13 @@
 #include <pthread.h>
 #include <signal.h>
 
-#include "miscadmin.h"
-#include "portability/instr_time.h"
-#include "storage/ipc.h"
-#include "storage/pmsignal.h"
-#include "utils/wait_event.h"
-
 #include "message/utf8.h"
 #include "net/http.h"
 #include "net/http_pool.h"
-
-/* A signal ends a wait too, unless it comes just before. */
-#define MAX_WAIT_MS 100
+#include "net/waiting.h"
 
 #define FIRST_RETRY_MS 50
 #define MAX_RETRY_MS 2000
-#define MAX_RUN_BYTES ((Size) 64 * 1024 * 1024)
 
 typedef struct Slot
 {
@@ -37,6 +28,7 @@ typedef struct Slot
 	int url;
 	int urls_tried;
 	int retries;
+	bool needs_new_connection;
 
 	/* Filled by the callbacks. */
 	char *reply;
@@ -45,7 +37,6 @@ typedef struct Slot
 	size_t limit;
 	bool is_too_large;
 	int grpc_status;
-	char grpc_message[256];
 	char error[CURL_ERROR_SIZE];
 } Slot;
 
@@ -61,15 +52,6 @@ typedef struct Run
 	int unfinished;
 	Size bytes;
 } Run;
-
-static int64
-now_ms(void)
-{
-	instr_time now;
-
-	INSTR_TIME_SET_CURRENT(now);
-	return (int64) INSTR_TIME_GET_MILLISEC(now);
-}
 
 static void
 check_allocated(const void *pointer)
@@ -112,33 +94,22 @@ receive_body(char *data, size_t size, size_t count, void *arg)
 	return count;
 }
 
-static bool
-copy_header(const char *line, size_t len, const char *prefix, char *value, size_t size)
-{
-	size_t start = strlen(prefix);
-
-	if (len < start || pg_strncasecmp(line, prefix, start) != 0)
-		return false;
-	while (start < len && line[start] == ' ')
-		start++;
-	len = Min(len - start, size - 1);
-	memcpy(value, line + start, len);
-	value[len] = '\0';
-	value[strcspn(value, "\r\n")] = '\0';
-	return true;
-}
-
 /* Sees trailers too. */
 static size_t
 receive_grpc_header(char *line, size_t size, size_t count, void *arg)
 {
-	Slot *slot = arg;
-	char digits[4];
+	static const char prefix[] = "grpc-status:";
+	size_t start = strlen(prefix);
+	char digits[8] = {0};
+	char *end;
+	long status;
 
-	if (copy_header(line, count, "grpc-status:", digits, sizeof(digits)) &&
-		isdigit((unsigned char) digits[0]))
-		slot->grpc_status = (int) strtol(digits, NULL, 10);
-	copy_header(line, count, "grpc-message:", slot->grpc_message, sizeof(slot->grpc_message));
+	if (count <= start || pg_strncasecmp(line, prefix, start) != 0)
+		return count;
+	memcpy(digits, line + start, Min(count - start, sizeof(digits) - 1));
+	status = strtol(digits, &end, 10);
+	if (end > digits && status >= 0)
+		((Slot *) arg)->grpc_status = (int) status;
 	return count;
 }
 
@@ -232,6 +203,33 @@ take_call(Run *run, Slot *slot)
 	curl_easy_setopt(slot->easy, CURLOPT_CUSTOMREQUEST, call->method);
 }
 
+static curl_socket_t
+refuse_socket(void *arg, curlsocktype purpose, struct curl_sockaddr *address)
+{
+	((Slot *) arg)->needs_new_connection = true;
+	return CURL_SOCKET_BAD;
+}
+
+/*
+ * libcurl 7.88 breaks a plain HTTP/2 connection if it is reused "with prior knowledge", and without
+ * that would speak HTTP/1.1 on a new one.  So we first try with no right to open a socket.
+ */
+static void
+work_around_broken_reuse(Slot *slot, const char *url)
+{
+	bool is_affected = strncmp(url, "http:", 5) == 0 &&
+					   curl_version_info(CURLVERSION_NOW)->version_num >> 8 == 0x0758;
+	bool must_reuse = is_affected && !slot->needs_new_connection;
+
+	curl_easy_setopt(
+		slot->easy, CURLOPT_HTTP_VERSION,
+		(long) (must_reuse ? CURL_HTTP_VERSION_2TLS : CURL_HTTP_VERSION_2_PRIOR_KNOWLEDGE));
+	curl_easy_setopt(slot->easy, CURLOPT_OPENSOCKETFUNCTION, must_reuse ? refuse_socket : NULL);
+	curl_easy_setopt(slot->easy, CURLOPT_OPENSOCKETDATA, slot);
+	curl_easy_setopt(slot->easy, CURLOPT_FRESH_CONNECT, (long) (is_affected && !must_reuse));
+	slot->needs_new_connection = false;
+}
+
 static void
 start_attempt(Run *run, Slot *slot)
 {
@@ -240,11 +238,13 @@ start_attempt(Run *run, Slot *slot)
 	/* If this one is refused, the last call's must not stay. */
 	curl_easy_setopt(slot->easy, CURLOPT_URL, NULL);
 	curl_easy_setopt(slot->easy, CURLOPT_URL, url);
+	if (run->settings->is_grpc)
+		work_around_broken_reuse(slot, url);
 	pfree(url);
 	slot->length = 0;
 	slot->is_too_large = false;
 	slot->grpc_status = -1;
-	slot->grpc_message[0] = slot->error[0] = '\0';
+	slot->error[0] = '\0';
 	check_multi(curl_multi_add_handle(run->pool->multi, slot->easy));
 	slot->is_active = true;
 }
@@ -253,7 +253,7 @@ start_attempt(Run *run, Slot *slot)
 static int
 start_attempts(Run *run)
 {
-	int64 now = now_ms();
+	int64 now = waiting_clock_ms();
 	int64 wait = MAX_WAIT_MS;
 
 	for (Slot *slot = run->slots; slot < run->slots + run->slot_count; slot++)
@@ -293,10 +293,7 @@ record_result(Slot *slot, CURLcode code)
 
 	/* Only a success needs its body. */
 	if (code == CURLE_OK || (slot->is_too_large && status >= 300))
-	{
 		call->outcome = HTTP_ANSWERED;
-		problem = slot->grpc_message;
-	}
 	else if (slot->is_too_large || code == CURLE_BAD_CONTENT_ENCODING)
 		call->outcome = HTTP_UNREADABLE;
 	else
@@ -304,8 +301,8 @@ record_result(Slot *slot, CURLcode code)
 
 	if (call->outcome == HTTP_UNREADABLE && slot->is_too_large)
 		call->problem = psprintf("it is larger than %zu bytes", slot->limit);
-	else
-		call->problem = problem[0] ? utf8_sanitize(problem, (int) strlen(problem)) : NULL;
+	else if (call->outcome != HTTP_ANSWERED)
+		call->problem = utf8_sanitize(problem, (int) strlen(problem));
 }
 
 /* Settles whether, where and when the call is tried again. */
@@ -315,7 +312,9 @@ plan_another_attempt(Run *run, Slot *slot)
 	const HttpCall *call = slot->call;
 	int url_count = list_length(run->server->urls);
 
-	if (call->outcome == HTTP_ANSWERED && bms_is_member(call->status, run->settings->accepted))
+	if (slot->needs_new_connection)
+		return true;
+	if (http_is_accepted(call, run->settings))
 		return false;
 	if (http_is_outage(call))
 	{
@@ -329,7 +328,8 @@ plan_another_attempt(Run *run, Slot *slot)
 	run->pool->current_url = slot->url;
 	if (call->status < 500 || slot->retries >= run->settings->retries)
 		return false;
-	slot->start_at = now_ms() + Min(FIRST_RETRY_MS << Min(slot->retries, 10), MAX_RETRY_MS);
+	slot->start_at =
+		waiting_clock_ms() + Min(FIRST_RETRY_MS << Min(slot->retries, 10), MAX_RETRY_MS);
 	slot->retries++;
 	return true;
 }
@@ -383,12 +383,10 @@ wait_for_sockets(Run *run, int timeout_ms)
 {
 	CURLMcode code;
 
-	pgstat_report_wait_start(PG_WAIT_EXTENSION);
+	waiting_begin();
 	code = curl_multi_poll(run->pool->multi, NULL, 0, timeout_ms, NULL);
-	pgstat_report_wait_end();
+	waiting_end();
 	check_multi(code);
-	if (IsUnderPostmaster && !PostmasterIsAlive())
-		proc_exit(1);
 }
 
 static void
@@ -433,6 +431,14 @@ http_run(const HttpServer *server, const HttpSettings *settings, HttpCall *calls
 		close_slots(&run);
 	}
 	PG_END_TRY();
+}
+
+bool
+http_is_accepted(const HttpCall *call, const HttpSettings *settings)
+{
+	return call->outcome == HTTP_ANSWERED &&
+		   (bms_is_member(call->status, settings->accepted) ||
+			(call->grpc_status > 0 && bms_is_member(call->grpc_status, settings->accepted)));
 }
 
 bool

@@ -30,7 +30,7 @@ typedef struct HttpCall
 	int status;		 /* for gRPC, the HTTP equivalent of its status */
 	int grpc_status; /* -1 if there is none */
 	Bytes reply;
-	const char *problem; /* why there is no answer, or gRPC's message */
+	const char *problem; /* why there is no answer */
 } HttpCall;
 
 typedef struct HttpSettings
@@ -51,6 +51,9 @@ typedef struct HttpSettings
  */
 extern void http_run(const HttpServer *server, const HttpSettings *settings, HttpCall *calls,
 					 int count);
+
+/* By its status, or by gRPC's own. */
+extern bool http_is_accepted(const HttpCall *call, const HttpSettings *settings);
 
 /* Unreachable, 401, 403, 408, 429, 502, 503 or 504. */
 extern bool http_is_outage(const HttpCall *call);

@@ -163,6 +163,27 @@ chain_independent_steps(const Chain *chain)
 	return count;
 }
 
+bool
+chain_calls_out(const Chain *chain)
+{
+	for (int i = 0; i < chain->count; i++)
+	{
+		if (chain->steps[i].calls_out)
+			return true;
+	}
+	return false;
+}
+
+void
+chain_begin_window(Chain *chain, MemoryContext context)
+{
+	for (int i = 0; i < chain->count; i++)
+	{
+		chain->steps[i].window_context = context;
+		chain->steps[i].window_state = NULL;
+	}
+}
+
 static void
 transform_parts(const Step *step, Message *message)
 {
@@ -184,10 +205,22 @@ step_applies(Step *step, Message *message)
 {
 	if (message_is_tombstone(message) && !step->processor->sees_tombstones && !step->on_key)
 		return false;
-	if (step->when && !query_is_true(step->when, message))
-		return false;
-	step->counters.calls++;
-	return true;
+	return step->when == NULL || query_is_true(step->when, message);
+}
+
+bool
+chain_gather(Chain *chain, int index, MessageList *messages)
+{
+	Step *step = &chain->steps[index];
+	bool wants_more = true;
+
+	for (int i = 0; i < messages->count; i++)
+	{
+		CHECK_FOR_INTERRUPTS();
+		if (step_applies(step, &messages->items[i]))
+			wants_more &= step->processor->gather(step, &messages->items[i]);
+	}
+	return wants_more;
 }
 
 void
@@ -196,6 +229,7 @@ chain_run_step(Chain *chain, int index, MessageList *messages)
 	Step *step = &chain->steps[index];
 	const Processor *processor = step->processor;
 	MessageList output = {0};
+	Size memory_at_start = CurrentMemoryContext->mem_allocated;
 
 	if (step->sees_writes && step->host->flush && messages->count > 0)
 	{
@@ -212,13 +246,19 @@ chain_run_step(Chain *chain, int index, MessageList *messages)
 		{
 			if (processor->expand)
 				message_list_append(&output, message);
+			continue;
 		}
-		else if (processor->expand)
+		step->counters.calls++;
+		if (processor->expand)
 			processor->expand(step, message, &output);
 		else if (processor->change)
 			processor->change(step, message);
 		else
 			transform_parts(step, message);
+
+		/* What the messages shared until now, a step may copy for each. */
+		if (messages->count > 1 && CurrentMemoryContext->mem_allocated > memory_at_start)
+			document_check_size(CurrentMemoryContext->mem_allocated - memory_at_start);
 	}
 	if (processor->expand)
 		*messages = output;

@@ -29,6 +29,15 @@ extern void chain_infer_sees_writes(Chain *chain, List *written, bool may_write_
 /* How many steps at the start neither see nor make writes, and so can run ahead. */
 extern int chain_independent_steps(const Chain *chain);
 
+/* Does any step wait for a server? */
+extern bool chain_calls_out(const Chain *chain);
+
+/* Steps may keep things in the context, which must last until the next call. */
+extern void chain_begin_window(Chain *chain, MemoryContext context);
+
+/* Shows messages to a step that calls out, ahead of running it.  False once it has enough. */
+extern bool chain_gather(Chain *chain, int index, MessageList *messages);
+
 /* Replaces the list by what the step makes of it. */
 extern void chain_run_step(Chain *chain, int index, MessageList *messages);
 extern void chain_run(Chain *chain, int first, MessageList *messages);

@@ -63,6 +63,12 @@ typedef struct Step
 	List *queries;	  /* see query_prepare() */
 	List *tables;	  /* names that it may set as the target */
 	bool routes_anywhere;
+	bool calls_out; /* waits for a server, and so wants gather() */
+
+	/* In a pipeline: memory that lasts as long as the window, and what the processor keeps there.
+	 */
+	MemoryContext window_context;
+	void *window_state;
 } Step;
 
 /* Exactly one of transform, change and expand is set. */
@@ -85,6 +91,12 @@ typedef struct Processor
 
 	/* Appends any number of messages. */
 	void (*expand)(Step *step, Message *message, MessageList *output);
+
+	/*
+	 * Optional: sees a window's messages before the step runs on any, so that it can overlap their
+	 * calls.  Returns false once it has enough for one window.  The step must work without it too.
+	 */
+	bool (*gather)(Step *step, Message *message);
 } Processor;
 
 /* The built-in of that name, or an error. */
@@ -97,6 +109,8 @@ extern const Processor processor_add_fields, processor_add_headers, processor_ad
 	processor_hash, processor_hoist, processor_mask, processor_parse_json, processor_rename,
 	processor_rename_regex, processor_route, processor_select_fields, processor_snake_case,
 	processor_sql, processor_value_to_key;
+
+extern const Processor processor_elasticsearch, processor_grpc, processor_http, processor_lookup;
 
 /* A step that calls the function named by step->name. */
 extern const Processor processor_user_function;

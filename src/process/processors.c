@@ -20,7 +20,9 @@ static const Processor *const processors[] = {
 	&processor_rename,		 &processor_rename_regex,
 	&processor_route,		 &processor_select_fields,
 	&processor_snake_case,	 &processor_sql,
-	&processor_value_to_key,
+	&processor_value_to_key, &processor_elasticsearch,
+	&processor_grpc,		 &processor_http,
+	&processor_lookup,
 };
 
 const Processor *

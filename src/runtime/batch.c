@@ -318,6 +318,9 @@ batch_run(Batch *batch)
 		window->end = window_end(batch);
 		window_prepare(window);
 		write_window(&director);
+
+		/* The targets are locked now, and must not stay so while we wait for a server. */
+		director.is_finished |= batch->owns_transaction && chain_calls_out(batch->plan->chain);
 	}
 	MemoryContextDelete(window->attempt_context);
 	MemoryContextDelete(window->context);

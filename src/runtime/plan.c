@@ -4,6 +4,7 @@
  */
 #include "postgres.h"
 
+#include "access/xact.h"
 #include "miscadmin.h"
 #include "utils/memutils.h"
 
@@ -11,6 +12,7 @@
 #include "catalog/server.h"
 #include "kafka/properties.h"
 #include "message/catalog_changes.h"
+#include "runtime/failure.h"
 #include "runtime/plan.h"
 
 void
@@ -75,6 +77,47 @@ infer_sees_writes(PipelinePlan *plan, const Target *target)
 	chain_infer_sees_writes(plan->chain, written, written == NIL);
 }
 
+static void
+inspect_target(PipelinePlan *plan)
+{
+	Target *target = NULL;
+
+	targets_begin(plan->targets);
+	if (plan->pipeline->target)
+	{
+		target = targets_get(plan->targets, NULL);
+		check_target(target);
+	}
+	infer_sees_writes(plan, target);
+}
+
+/* The rollback releases every lock, so that none is held while the chain waits for a server. */
+static void
+inspect_target_and_unlock(PipelinePlan *plan)
+{
+	ResourceOwner owner = CurrentResourceOwner;
+
+	BeginInternalSubTransaction(NULL);
+	MemoryContextSwitchTo(plan->context);
+	PG_TRY();
+	{
+		inspect_target(plan);
+	}
+	PG_CATCH();
+	{
+		ErrorData *error = failure_take(plan->context);
+
+		RollbackAndReleaseCurrentSubTransaction();
+		CurrentResourceOwner = owner;
+		ReThrowError(error);
+	}
+	PG_END_TRY();
+	RollbackAndReleaseCurrentSubTransaction();
+	MemoryContextSwitchTo(plan->context);
+	CurrentResourceOwner = owner;
+	targets_begin(plan->targets);
+}
+
 PipelinePlan *
 plan_compile(const Pipeline *pipeline)
 {
@@ -82,7 +125,6 @@ plan_compile(const Pipeline *pipeline)
 		AllocSetContextCreate(CurrentMemoryContext, "kafka_sink plan", ALLOCSET_DEFAULT_SIZES);
 	MemoryContext caller = MemoryContextSwitchTo(context);
 	PipelinePlan *plan = palloc0(sizeof(PipelinePlan));
-	Target *target = NULL;
 
 	plan->context = context;
 	plan->valid_at = catalog_change_count();
@@ -100,13 +142,10 @@ plan_compile(const Pipeline *pipeline)
 	plan->queue = row_queue_create();
 	plan->targets = targets_create(pipeline->target, plan->options.table, plan->options.config,
 								   plan->options.time_zone);
-	targets_begin(plan->targets);
-	if (pipeline->target)
-	{
-		target = targets_get(plan->targets, NULL);
-		check_target(target);
-	}
-	infer_sees_writes(plan, target);
+	if (chain_calls_out(plan->chain))
+		inspect_target_and_unlock(plan);
+	else
+		inspect_target(plan);
 	MemoryContextSwitchTo(caller);
 	return plan;
 }

@@ -5,6 +5,8 @@
  * Decoding, the steps before the first that sees or makes writes, and if that is all of them the
  * conversion to rows, depend on nothing but the message.  They run ahead, a stage at a time, and an
  * error there costs only its own message.  The rest is done in attempts, which batch.c directs.
+ *
+ * A step that calls out gets two passes: one to gather its requests, and one to run.
  */
 #include "postgres.h"
 
@@ -162,17 +164,44 @@ run_stage(Window *window)
 }
 
 static void
-complete_stage(Window *window, Stage stage)
+gather_requests(Window *window)
+{
+	Chain *chain = window->batch->plan->chain;
+
+	for (; window->current < window->end; window->current++)
+	{
+		if (current_is_pending(window) &&
+			!chain_gather(chain, window->step, &current_work(window)->messages))
+			window->end = window->current + 1;
+	}
+	chain_close(chain);
+}
+
+/* A server that fails now and then would otherwise never let a whole window through. */
+static bool
+can_end_before_outage(const Window *window, const ErrorData *error)
+{
+	return window->batch->owns_transaction && window->current > window->start &&
+		   ERRCODE_TO_CATEGORY(error->sqlerrcode) == ERRCODE_CONNECTION_EXCEPTION;
+}
+
+static void
+complete_stage(Window *window, Stage stage, Task task)
 {
 	ErrorData *error;
 
 	window->stage = stage;
 	window->current = window->start;
-	while ((error = try_task(window, run_stage, true)) != NULL)
+	while ((error = try_task(window, task, true)) != NULL)
 	{
 		chain_abandon(window->batch->plan->chain);
 		if (window->current >= window->end)
 			ReThrowError(error);
+		if (can_end_before_outage(window, error))
+		{
+			window->end = window->current;
+			return;
+		}
 		batch_judge(window, window->current, error);
 		if (window->context->mem_allocated > MEMORY_BUDGET)
 			window->end = window->current + 1;
@@ -187,16 +216,21 @@ window_prepare(Window *window)
 
 	window->work = palloc0(sizeof(Work) * (window->end - window->start));
 	window->independent_steps = chain_independent_steps(plan->chain);
-	complete_stage(window, STAGE_DECODE);
+	chain_begin_window(plan->chain, window->context);
+	complete_stage(window, STAGE_DECODE, run_stage);
 	for (window->step = 0; window->step < window->independent_steps; window->step++)
-		complete_stage(window, STAGE_PROCESS);
+	{
+		if (plan->chain->steps[window->step].calls_out)
+			complete_stage(window, STAGE_PROCESS, gather_requests);
+		complete_stage(window, STAGE_PROCESS, run_stage);
+	}
 
 	/* Here no message can be blamed for a target that is missing. */
 	if (plan->pipeline->target)
 		targets_get(plan->targets, NULL);
 	window->is_bound = window->independent_steps == plan->chain->count;
 	if (window->is_bound)
-		complete_stage(window, STAGE_CONVERT);
+		complete_stage(window, STAGE_CONVERT, run_stage);
 	MemoryContextSwitchTo(caller);
 }
 
