@@ -400,7 +400,12 @@ try_work(Work work, Step *step, Message *message)
 		result = work(step, message);
 		if (self->query)
 			query_close(self->query);
-		ReleaseCurrentSubTransaction();
+
+		/* Only a rollback frees the subtransaction's memory. */
+		if (step->has_effects)
+			ReleaseCurrentSubTransaction();
+		else
+			RollbackAndReleaseCurrentSubTransaction();
 	}
 	PG_CATCH();
 	{

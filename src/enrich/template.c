@@ -37,7 +37,7 @@ opens_placeholder(const char *brace)
 Template *
 template_compile(const char *text, const char *place)
 {
-	Template *template = palloc0(sizeof(Template));
+	Template *self = palloc0(sizeof(Template));
 	const char *rest = text;
 
 	for (const char *brace = strchr(text, '{'); brace; brace = strchr(brace + 1, '{'))
@@ -52,30 +52,30 @@ template_compile(const char *text, const char *place)
 					errmsg("placeholder \"%s\" in %s has no closing brace", brace, place));
 		path = palloc(sizeof(FullPath));
 		*path = full_path_parse(pnstrdup(brace + 1, end - brace - 1), place);
-		template->texts = lappend(template->texts, pnstrdup(rest, brace - rest));
-		template->values = lappend(template->values, path);
+		self->texts = lappend(self->texts, pnstrdup(rest, brace - rest));
+		self->values = lappend(self->values, path);
 		rest = end + 1;
 		brace = end;
 	}
-	template->texts = lappend(template->texts, pstrdup(rest));
-	return template;
+	self->texts = lappend(self->texts, pstrdup(rest));
+	return self;
 }
 
 bool
-template_is_constant(const Template *template)
+template_is_constant(const Template *self)
 {
-	return template->values == NIL;
+	return self->values == NIL;
 }
 
 char *
-template_text(const Template *template, Message *message)
+template_text(const Template *self, Message *message)
 {
 	StringInfoData text;
 	ListCell *cell;
 
 	initStringInfo(&text);
-	appendStringInfoString(&text, linitial(template->texts));
-	foreach(cell, template->values)
+	appendStringInfoString(&text, linitial(self->texts));
+	foreach(cell, self->values)
 	{
 		Doc value = full_path_get(lfirst(cell), message);
 
@@ -83,7 +83,7 @@ template_text(const Template *template, Message *message)
 			return NULL;
 		value = document_to_text(value);
 		appendBinaryStringInfo(&text, value.text, value.len);
-		appendStringInfoString(&text, list_nth(template->texts, foreach_current_index(cell) + 1));
+		appendStringInfoString(&text, list_nth(self->texts, foreach_current_index(cell) + 1));
 	}
 	return text.data;
 }
@@ -102,14 +102,14 @@ append_url_text(StringInfo url, const char *text)
 }
 
 char *
-template_url(const Template *template, Message *message)
+template_url(const Template *self, Message *message)
 {
 	StringInfoData url;
 	ListCell *cell;
 
 	initStringInfo(&url);
-	append_url_text(&url, linitial(template->texts));
-	foreach(cell, template->values)
+	append_url_text(&url, linitial(self->texts));
+	foreach(cell, self->values)
 	{
 		Doc value = full_path_get(lfirst(cell), message);
 
@@ -117,7 +117,7 @@ template_url(const Template *template, Message *message)
 		if (value.len == 0 && strchr(url.data, '?') == NULL)
 			return NULL;
 		http_append_escaped(&url, value.text, value.len);
-		append_url_text(&url, list_nth(template->texts, foreach_current_index(cell) + 1));
+		append_url_text(&url, list_nth(self->texts, foreach_current_index(cell) + 1));
 	}
 	return url.data;
 }
@@ -151,30 +151,30 @@ url_path_climbs(const char *url)
 JsonTemplate *
 template_compile_json(Doc doc, const char *place)
 {
-	JsonTemplate *template = palloc0(sizeof(JsonTemplate));
+	JsonTemplate *self = palloc0(sizeof(JsonTemplate));
 
 	check_stack_depth();
-	template->doc = doc;
+	self->doc = doc;
 	if (doc.kind == DOC_STRING)
-		template->string = template_compile(document_to_cstring(doc), place);
+		self->string = template_compile(document_to_cstring(doc), place);
 	if (!document_is_container(doc))
-		return template;
-	template->children = palloc(sizeof(JsonTemplate *) * doc.len);
+		return self;
+	self->children = palloc(sizeof(JsonTemplate *) * doc.len);
 	for (int i = 0; i < doc.len; i++)
-		template->children[i] = template_compile_json(
+		self->children[i] = template_compile_json(
 			doc.kind == DOC_ARRAY ? doc.items[i] : doc.fields[i].value, place);
-	return template;
+	return self;
 }
 
 static Doc
-fill_string(const Template *template, Message *message)
+fill_string(const Template *self, Message *message)
 {
 	const char *text;
 
-	if (list_length(template->values) == 1 && *(char *) linitial(template->texts) == '\0' &&
-		*(char *) lsecond(template->texts) == '\0')
+	if (list_length(self->values) == 1 && *(char *) linitial(self->texts) == '\0' &&
+		*(char *) lsecond(self->texts) == '\0')
 	{
-		Doc value = full_path_get(linitial(template->values), message);
+		Doc value = full_path_get(linitial(self->values), message);
 
 		return document_is_nothing(value) ? DOCUMENT_NULL : value;
 	}
@@ -183,19 +183,19 @@ fill_string(const Template *template, Message *message)
 }
 
 Doc
-template_json(const JsonTemplate *template, Message *message)
+template_json(const JsonTemplate *self, Message *message)
 {
-	Doc doc = template->doc;
+	Doc doc = self->doc;
 
 	check_stack_depth();
 	if (doc.kind == DOC_STRING)
-		return fill_string(template->string, message);
+		return fill_string(self->string, message);
 	if (doc.kind == DOC_ARRAY)
 	{
 		Doc *items = palloc(sizeof(Doc) * doc.len);
 
 		for (int i = 0; i < doc.len; i++)
-			items[i] = template_json(template->children[i], message);
+			items[i] = template_json(self->children[i], message);
 		return document_array(items, doc.len);
 	}
 	if (doc.kind == DOC_OBJECT)
@@ -203,7 +203,7 @@ template_json(const JsonTemplate *template, Message *message)
 		Field *fields = fields_allocate(doc.len);
 
 		for (int i = 0; i < doc.len; i++)
-			fields[i] = (Field){doc.fields[i].name, template_json(template->children[i], message)};
+			fields[i] = (Field){doc.fields[i].name, template_json(self->children[i], message)};
 		return document_object(fields, doc.len);
 	}
 	return doc;

@@ -13,22 +13,22 @@ typedef struct Template Template;
 typedef struct JsonTemplate JsonTemplate;
 
 extern Template *template_compile(const char *text, const char *place);
-extern bool template_is_constant(const Template *template);
+extern bool template_is_constant(const Template *self);
 
 /* NULL if a placeholder's value is null or missing. */
-extern char *template_text(const Template *template, Message *message);
+extern char *template_text(const Template *self, Message *message);
 
 /*
  * A URL's path and query, with the values escaped.  NULL if a value in the path is null, missing or
  * empty, since what is left would name something else; in the query such a value is empty.
  */
-extern char *template_url(const Template *template, Message *message);
+extern char *template_url(const Template *self, Message *message);
 
 /* Has it a step "." or "..", even for a server that decodes slashes before it resolves those? */
 extern bool url_path_climbs(const char *url);
 
 /* A string that is exactly one placeholder becomes that value.  Others are as template_text(). */
 extern JsonTemplate *template_compile_json(Doc doc, const char *place);
-extern Doc template_json(const JsonTemplate *template, Message *message);
+extern Doc template_json(const JsonTemplate *self, Message *message);
 
 #endif
