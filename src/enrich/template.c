@@ -178,7 +178,7 @@ fill_string(const Template *self, Message *message)
 
 		return document_is_nothing(value) ? DOCUMENT_NULL : value;
 	}
-	text = template_text(template, message);
+	text = template_text(self, message);
 	return text ? document_string_of(text) : DOCUMENT_NULL;
 }
 

@@ -138,9 +138,26 @@ chain_of_builtin(const char *name, Doc config)
 	return chain;
 }
 
+static bool
+any_query_may_write(const Chain *chain)
+{
+	for (int i = 0; i < chain->count; i++)
+	{
+		ListCell *cell;
+
+		foreach(cell, chain->steps[i].queries)
+		{
+			if (query_may_write(lfirst(cell)))
+				return true;
+		}
+	}
+	return false;
+}
+
 void
 chain_infer_sees_writes(Chain *chain, List *written, bool may_write_any)
 {
+	may_write_any |= any_query_may_write(chain);
 	for (int i = 0; i < chain->count; i++)
 	{
 		Step *step = &chain->steps[i];
