@@ -32,7 +32,9 @@ def service(db, table):
 
 
 def http(**config):
-    return {"http": {"server": "api", "path": "/c/{value.id}", "output": {"note": "$.name"}} | config}
+    return {
+        "http": {"server": "api", "path": "/c/{value.id}", "output": {"note": "$.name"}} | config
+    }
 
 
 def note(db, id=1, **config):
@@ -55,7 +57,7 @@ def test_output_paths_give_a_value_null_or_an_array(db, service):
     service.answer = lambda _: (200, b'{"_source": {"n": 12345678901234567890.10}, "l": [1, 2]}')
     output = {"whole": "$._source.n", "none": "strict $.x.y", "many": "$.l[*]", "id": "$.l[1]"}
     result = db.value(
-        "SELECT (kafka_sink.http(kafka_sink.make_message(value => '{\"id\": 1, \"kept\": true}'),"
+        'SELECT (kafka_sink.http(kafka_sink.make_message(value => \'{"id": 1, "kept": true}\'),'
         " %s)).value::text",
         [json.dumps(http(output=output)["http"])],
     )
@@ -66,7 +68,13 @@ def test_output_paths_give_a_value_null_or_an_array(db, service):
 
 @pytest.mark.parametrize("method", ["POST", "put"])
 def test_a_body_and_headers_are_filled_from_the_message(db, service, method):
-    body = {"n": "{value.id}", "o": ["{value.o}"], "s": "<{value.s}>", "no": "{value.x}", "b": "{x}"}
+    body = {
+        "n": "{value.id}",
+        "o": ["{value.o}"],
+        "s": "<{value.s}>",
+        "no": "{value.x}",
+        "b": "{x}",
+    }
     headers = {"X-Wallet": "w{value.id}", "X-Absent": "{value.x}", "X-Empty": "{value.e}"}
     value = {"id": 7, "o": {"a": None}, "s": '", "n": {value.id}\\', "e": ""}
     assert enrich(db, http(method=method, body=body, headers=headers), value)["note"] == "name 7"
@@ -126,7 +134,9 @@ def test_mistakes_in_the_config_are_refused_without_the_network(db, no_broker, s
 
 def test_each_kind_of_reply_is_an_outage_or_a_failure(db, service):
     cut_short = b"HTTP/1.1 200 OK\r\nContent-Length: 99\r\n\r\n{}"
-    bad_gzip = b"HTTP/1.1 200 OK\r\nContent-Encoding: gzip\r\nContent-Length: 12\r\n\r\nnot gzip 123"
+    bad_gzip = (
+        b"HTTP/1.1 200 OK\r\nContent-Encoding: gzip\r\nContent-Length: 12\r\n\r\nnot gzip 123"
+    )
     outages = [(status, {}) for status in [401, 403, 408, 429, 502, 503, 504]]
     outages += [b"", cut_short, b"no HTTP at all\r\n"]
     failures = [(400, {}), (404, {}), (500, {}), bad_gzip, (200, b'{"name": '), (200, b"")]
@@ -233,13 +243,13 @@ def test_results_are_cached_until_they_expire_but_failures_are_not(db, service):
     wait_until(lambda: note(db, cache_ttl=0.01) and len(service.requests) == 4)
 
 
-def test_large_replies_are_fetched_once_and_the_cache_stays_bounded(db, no_broker, service):
+def test_large_replies_shorten_the_window_and_the_cache_stays_bounded(db, no_broker, service):
     db.execute("ALTER TABLE t DROP note")
     reply = json.dumps({"name": "x" * 1_000_000}).encode()
     service.answer = lambda _: (200, reply)
     pipeline = create_pipeline(db, "x", processors=[http(cache_ttl=3600)], enabled=False)
-    assert pipeline.ingest(messages(range(100))) == (100, 0, 0)
-    assert len(service.requests) < 300
+    assert pipeline.ingest(messages(range(50))) == (50, 0, 0)
+    assert len(service.requests) < 100
     used = "SELECT used_bytes FROM pg_backend_memory_contexts WHERE name = %s"
     assert 16 << 20 < db.value(used, ["kafka_sink result cache"]) < 34 << 20
 

@@ -20,7 +20,7 @@
 #include "runtime/owner.h"
 #include "runtime/window.h"
 
-/* Messages that grow past this much are finished before more are begun. */
+/* Messages that grow by this much in one stage are finished before more are begun. */
 #define MEMORY_BUDGET ((Size) 32 * 1024 * 1024)
 
 typedef void (*Task)(Window *window);
@@ -140,22 +140,20 @@ run_stage(Window *window)
 	for (; window->current < window->end; window->current++)
 	{
 		Work *work = current_work(window);
-		Message message;
 
 		if (!current_is_pending(window))
 			continue;
 		if (window->stage == STAGE_DECODE)
 		{
 			CHECK_FOR_INTERRUPTS();
-			message = decode_record(plan->value_decoder, plan->key_decoder,
-									&window->batch->entries[window->current].record);
-			message_list_append(&work->messages, &message);
+			decode_record_rows(plan->value_decoder, plan->key_decoder,
+							   &window->batch->entries[window->current].record, &work->messages);
 		}
 		else if (window->stage == STAGE_PROCESS)
 			run_step(window, &work->messages);
 		else
 			bind_ahead(window, work);
-		if (unlikely(window->context->mem_allocated > MEMORY_BUDGET))
+		if (unlikely(window->context->mem_allocated > window->memory_limit))
 			window->end = window->current + 1;
 	}
 	chain_close(plan->chain);
@@ -190,6 +188,8 @@ complete_stage(Window *window, Stage stage, Task task)
 {
 	ErrorData *error;
 
+	/* Were it one budget for all stages, those after a large one would keep a single message. */
+	window->memory_limit = window->context->mem_allocated + MEMORY_BUDGET;
 	window->stage = stage;
 	window->current = window->start;
 	while ((error = try_task(window, task, true)) != NULL)
@@ -203,7 +203,7 @@ complete_stage(Window *window, Stage stage, Task task)
 			return;
 		}
 		batch_judge(window, window->current, error);
-		if (window->context->mem_allocated > MEMORY_BUDGET)
+		if (window->context->mem_allocated > window->memory_limit)
 			window->end = window->current + 1;
 	}
 }

@@ -32,7 +32,8 @@ typedef struct Window
 	int end;
 	Work *work;
 	int independent_steps;
-	bool is_bound; /* the rows are ready, and attempts need only write them */
+	Size memory_limit; /* of the stage */
+	bool is_bound;	   /* the rows are ready, and attempts need only write them */
 
 	/* Where the work is, for when it raises an error. */
 	int current;

@@ -152,7 +152,8 @@ def enrich(db: Database, step: dict[str, Any], value: Any) -> Any:
 def self_signed(folder: Path, name: str) -> tuple[Path, Path]:
     """A certificate for the loopback address, and its key."""
     certificate, key = folder / f"{name}.pem", folder / f"{name}.key"
-    command = "openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:prime256v1 -nodes".split()
+    command = ["openssl", "req", "-x509", "-nodes", "-newkey", "ec"]
+    command += ["-pkeyopt", "ec_paramgen_curve:prime256v1"]
     command += ["-subj", f"/CN={name}", "-addext", f"subjectAltName=IP:{LOOPBACK}"]
     run([*command, "-out", certificate, "-keyout", key])
     return certificate, key
