@@ -189,6 +189,7 @@ class TokenEndpoint(BaseHTTPRequestHandler):
         parts = [json.dumps(part).encode() for part in ({"alg": "none"}, claims)]
         token = b".".join(base64.urlsafe_b64encode(part).rstrip(b"=") for part in [*parts, b""])
         self.send_response(200 if login == f"{USER}:{PASSWORD}" else 401)
+        self.send_header("Content-Type", "application/json")
         self.end_headers()
         self.wfile.write(json.dumps({"access_token": token.decode()}).encode())
 

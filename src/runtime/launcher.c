@@ -91,6 +91,12 @@ launcher_set_up_process(void)
 	BackgroundWorkerUnblockSignals();
 }
 
+bool
+launcher_is_first_probe(void)
+{
+	return MyBgworkerEntry->bgw_extra[0];
+}
+
 static Database *
 find_database(Oid oid)
 {
@@ -227,6 +233,7 @@ start_probes(TimestampTz now)
 		if (!(database->needs_probe || is_due) || database->probe || running >= MAX_PROBES)
 			continue;
 		probe.bgw_main_arg = ObjectIdGetDatum(database->oid);
+		probe.bgw_extra[0] = (char) (database->probed_at == 0);
 		if (RegisterDynamicBackgroundWorker(&probe, &database->probe))
 		{
 			database->needs_probe = false;

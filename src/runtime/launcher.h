@@ -17,6 +17,9 @@ extern BackgroundWorker launcher_describe_process(const char *function, const ch
 /* The signal handlers that all our processes use. */
 extern void launcher_set_up_process(void);
 
+/* In a probe: whether this launcher has started none before it in that database. */
+extern bool launcher_is_first_probe(void);
+
 /* Doubles with each failure, from 100 ms to 5 s. */
 extern int back_off_ms(int failures);
 

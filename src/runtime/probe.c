@@ -7,6 +7,7 @@
 #include "postgres.h"
 
 #include "access/xact.h"
+#include "commands/dbcommands.h"
 #include "mb/pg_wchar.h"
 #include "miscadmin.h"
 #include "utils/guc.h"
@@ -102,6 +103,10 @@ kafka_sink_probe_main(Datum database)
 	StartTransactionCommand();
 	PushActiveSnapshot(GetTransactionSnapshot());
 	installation = store_installation();
+	if (installation == INSTALLATION_OTHER_VERSION && launcher_is_first_probe())
+		ereport(LOG,
+				errmsg("pipelines in database \"%s\" wait for ALTER EXTENSION pg_kafka_sink UPDATE",
+					   get_database_name(MyDatabaseId)));
 	runnable = installation == INSTALLATION_CURRENT ? find_runnable() : NIL;
 
 	shared_lock(LW_EXCLUSIVE);

@@ -78,12 +78,16 @@ class Postgres:
         }
         with (self.data / "postgresql.conf").open("a") as file:
             file.writelines(f"{k} = '{v}'\n" for k, v in (self._settings | address).items())
+            file.write(os.environ.get("TEST_SERVER_SETTINGS", "") + "\n")
 
     def start(self, **settings: Any) -> None:
         """The settings last until the next start."""
         self._extra_settings = settings
         options = [f"--{name}={value}" for name, value in settings.items()]
         command = [self.bindir / "postgres", "-D", self.data, *options]
+        # A sanitizer's runtime must come first, and only in the server.
+        if preload := os.environ.get("TEST_SERVER_PRELOAD"):
+            command = ["env", f"LD_PRELOAD={preload}", *command]
         self._process = spawn_server(command, self._log)
         self.wait_until_ready()
 
