@@ -5,7 +5,7 @@ copies of three programs, among links to everything else, are an installation of
 """
 
 import shutil
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -23,7 +23,8 @@ class Installation:
 
 
 @contextmanager
-def private_installation() -> Iterator[Installation]:
+def private_installation(install: Callable[[Path], object] | None = None) -> Iterator[Installation]:
+    """If given, install is called with the root folder instead of "make install"."""
     bindir, sharedir = Path(pg_config("bindir")), Path(pg_config("sharedir"))
     pkglibdir = Path(pg_config("pkglibdir"))
     folders = {bindir, sharedir, sharedir / "extension", pkglibdir}
@@ -34,7 +35,10 @@ def private_installation() -> Iterator[Installation]:
         _mirror([folder for folder in folders if folder.is_dir()], root)
         _redirect_padded_paths(_below(root, bindir / "postgres"), [sharedir, pkglibdir], root)
         build = Build()
-        build.make("install", f"DESTDIR={root}")
+        if install:
+            install(root)
+        else:
+            build.make("install", f"DESTDIR={root}")
         # Whatever our umask; chmod does not follow the links.
         run(["chmod", "-R", "a+rX", root])
         yield Installation(_below(root, bindir), build)
