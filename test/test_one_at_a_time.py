@@ -129,7 +129,7 @@ def apply_alone(db, options, key, value):
     op, table = value["op"] or "upsert", value["table"]
     fields = {name: value[name] for name in ("id", *"abcv") if name in value}
     if op == "delete":
-        fields = {"v": fields.get("v")}
+        fields = {"v": fields.get("v")} if "version_column" in options else {}
     source = f"jsonb_populate_record(NULL::{table}, '{json.dumps(fields)}') AS excluded"
     found = db.value(f"SELECT (SELECT to_json(r) FROM {table} r WHERE id = {key}) FROM {source}")
     names = [name for name in fields if name != "id"]
@@ -236,6 +236,8 @@ def test_a_worker_equals_the_model(db, topic, name):
     topic.produce([step.value for step in steps], [step.key for step in steps])
     pipeline = create(db, topic, shape, batch_size=rng.choice([3, 17, 100, 1000]))
 
+    direct_insert = rng.choice(["on", "off"])
+    db.execute(f"ALTER DATABASE {db.name} SET kafka_sink.direct_insert = {direct_insert}")
     pipeline.update(enabled=True)
     pipeline.wait()
 
