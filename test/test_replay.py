@@ -201,3 +201,14 @@ def test_replay_outlasts_a_worker_that_waits_for_the_callers_row(db, topic):
     pipeline.wait()
 
     assert db.rows("SELECT * FROM t ORDER BY id") == [(1, "b"), (2, "bad")]
+
+
+def test_lock_timeout_ends_the_wait_for_a_worker(db, topic):
+    topic.produce(numbered([1]))
+    with gate_at(db, 1):
+        create_pipeline(db, topic)
+        wait_for_blocked_worker(db)
+
+        db.execute("SET lock_timeout = '20ms'")
+        with pytest.raises(psycopg.errors.LockNotAvailable, match="waiting for a worker"):
+            outcomes(db)

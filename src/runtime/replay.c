@@ -119,7 +119,8 @@ refuse_stale_change(Batch *batch, int entry, const Row *row)
 				errhint("Delete the dead letter, or replay it with force => true."));
 	if (letter->record.key.data == NULL || row->op == OP_TRUNCATE)
 		ereport(ERROR, errcode(ERRCODE_NEEDS_FORCE),
-				errmsg("with no key, this %s might undo later messages", operation_names[row->op]),
+				errmsg("this %s might undo later messages", operation_names[row->op]),
+				row->op == OP_TRUNCATE ? 0 : errdetail("The message has no key by which to tell."),
 				errhint("Replay it with force => true."));
 }
 

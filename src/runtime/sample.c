@@ -91,7 +91,8 @@ static bool
 refill(Sampler *sampler)
 {
 	LogRange *ranges = palloc(sizeof(LogRange) * sampler->source_count);
-	List *sources = NIL;
+	Source **sources = palloc(sizeof(Source *) * sampler->source_count);
+	int count = 0;
 	Record *record;
 	int index;
 
@@ -100,17 +101,18 @@ refill(Sampler *sampler)
 	{
 		if (!has_run_dry(source))
 			continue;
-		ranges[list_length(sources)] = next_stretch(source, sampler->goes_back);
-		sources = lappend(sources, source);
+		ranges[count] = next_stretch(source, sampler->goes_back);
+		sources[count++] = source;
 	}
-	if (sources != NIL)
+	if (count > 0)
 	{
-		errand_read(sampler->errand, ranges, list_length(sources));
+		errand_read(sampler->errand, ranges, count);
 		while ((record = errand_next(sampler->errand, &index)) != NULL)
-			add_record(sampler, list_nth(sources, index), record);
+			add_record(sampler, sources[index], record);
 	}
 	pfree(ranges);
-	return sources != NIL;
+	pfree((void *) sources);
+	return count > 0;
 }
 
 /* The source whose record is next, or NULL at the end. */

@@ -112,7 +112,8 @@ static void
 find_replaced_logs(Errand *errand, const Survey *survey, List *moves)
 {
 	LogRange *ranges = palloc(sizeof(LogRange) * list_length(moves));
-	List *doubtful = NIL;
+	Move **doubtful = palloc(sizeof(Move *) * list_length(moves));
+	int count = 0;
 	Record *record;
 	ListCell *cell;
 	int index;
@@ -127,14 +128,14 @@ find_replaced_logs(Errand *errand, const Survey *survey, List *moves)
 								 stored->next_offset > move->found->end;
 		if (move->log_was_replaced || stored->last_offset < move->found->first)
 			continue;
-		ranges[list_length(doubtful)] = (LogRange){stored->topic, stored->partition,
-												   stored->last_offset, stored->last_offset + 1};
-		doubtful = lappend(doubtful, move);
+		ranges[count] = (LogRange){stored->topic, stored->partition, stored->last_offset,
+								   stored->last_offset + 1};
+		doubtful[count++] = move;
 	}
-	errand_read(errand, ranges, list_length(doubtful));
+	errand_read(errand, ranges, count);
 	while ((record = errand_next(errand, &index)) != NULL)
 	{
-		Move *move = list_nth(doubtful, index);
+		Move *move = doubtful[index];
 
 		move->log_was_replaced = record->timestamp != move->stored.last_timestamp;
 		pfree(record);
