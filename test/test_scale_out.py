@@ -39,6 +39,31 @@ def test_two_servers_hold_a_sharded_topic_between_them_exactly_once(installation
             assert len(pipeline.worker_pids()) == 2
 
 
+def test_partitions_change_hands_between_shards_as_the_manual_says(new_database, db, kafka):
+    topic = kafka.create_topic(partitions=2)
+    other = new_database()
+    other.create_server(kafka.address)
+    create_table(other)
+    for partition in range(2):
+        topic.produce(numbered([partition]), partition=partition)
+    old = create_pipeline(db, topic)
+    old.wait()
+
+    old.pause()
+    old.update(options={"shard": {"index": 0, "of": 2}})
+    new = create_pipeline(other, topic, enabled=False, options={"shard": {"index": 1, "of": 2}})
+    other.execute(
+        "SELECT kafka_sink.seek('p', %s::bigint, %s, 1)", [old.next_offsets()[1], topic.name]
+    )
+    for partition, pipeline in enumerate([old, new]):
+        topic.produce(numbered([10 + partition]), partition=partition)
+        pipeline.update(enabled=True)
+        pipeline.wait()
+
+    assert (stored_ids(db), stored_ids(other)) == ([0, 1, 10], [11])
+    assert old.status()["lag"] == 0
+
+
 def test_lowering_max_workers_stops_some_and_raising_it_lets_them_catch_up(db, kafka):
     topic = kafka.create_topic(partitions=3)
     pipeline = create_pipeline(db, topic, workers=3)

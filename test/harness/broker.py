@@ -66,6 +66,7 @@ class Broker(Kafka):
     ) -> None:
         super().__init__(unused_address())
         self.folder = folder
+        self.cluster_id = unique_name("cluster")
         self._log = folder / "kafka.log"
         self._properties = folder / "server.properties"
         self._java = [*_JAVA, "-cp", folder / "jars" / "*"]
@@ -86,13 +87,24 @@ class Broker(Kafka):
             **config,
         }
 
+    def join(self, first: "Broker") -> None:
+        """Makes this the second node of that broker's cluster. Call it before initialize()."""
+        self.cluster_id = first.cluster_id
+        self._config |= {
+            "process.roles": "broker",
+            "node.id": 2,
+            "listeners": f"PLAINTEXT://{self.address}",
+            "advertised.listeners": f"PLAINTEXT://{self.address}",
+            "controller.quorum.voters": first._config["controller.quorum.voters"],
+        }
+
     def initialize(self) -> None:
         # The cache may be in a home folder that the servers' user cannot read.
         shutil.copytree(_jars(), self.folder / "jars")
         self._properties.write_text("".join(f"{k}={v}\n" for k, v in self._config.items()))
         run(["chmod", "-R", "a+rX", self.folder / "jars", self._properties])
 
-        options = ["--config", self._properties, "--cluster-id", unique_name("cluster")]
+        options = ["--config", self._properties, "--cluster-id", self.cluster_id]
         command = [*self._java, "kafka.tools.StorageTool", "format", *options]
         run(as_server(command), cwd=self.folder)
 
@@ -138,10 +150,14 @@ class Broker(Kafka):
 
 @contextmanager
 def running_broker(
-    config: Mapping[str, Any] | None = None, listeners: Mapping[str, str] | None = None
+    config: Mapping[str, Any] | None = None,
+    listeners: Mapping[str, str] | None = None,
+    joining: Broker | None = None,
 ) -> Iterator[Broker]:
     with scratch_folder("kafka") as folder:
         broker = Broker(folder, config or {}, listeners or {})
+        if joining:
+            broker.join(joining)
         broker.initialize()
         try:
             broker.start()

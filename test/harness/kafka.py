@@ -67,10 +67,14 @@ class Kafka:
         return set(self.admin.list_topics(timeout=TIMEOUT).topics)
 
     def create_topic(
-        self, name: str | None = None, partitions: int = 1, config: Mapping[str, str] | None = None
+        self,
+        name: str | None = None,
+        partitions: int = 1,
+        config: Mapping[str, str] | None = None,
+        **layout: Any,
     ) -> "Topic":
         topic = Topic(self, name or unique_name("topic"))
-        request = NewTopic(topic.name, partitions, config=dict(config or {}))
+        request = NewTopic(topic.name, partitions, config=dict(config or {}), **layout)
         self.admin.create_topics([request])[topic.name].result(TIMEOUT)
         self._own_topics.add(topic.name)
         topic.wait_for_partitions(partitions)
