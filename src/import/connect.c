@@ -148,8 +148,9 @@ format_of_converter(const Connector *connector, const char *setting, bool is_key
 static void
 describe_registry(ImportedServer *server, Settings converter, List *urls)
 {
-	char *user = settings_text(converter, "basic.auth.user.info",
-							   settings_text(converter, "schema.registry.basic.auth.user.info", NULL));
+	char *user =
+		settings_text(converter, "basic.auth.user.info",
+					  settings_text(converter, "schema.registry.basic.auth.user.info", NULL));
 	char *colon = user ? strchr(user, ':') : NULL;
 	ListCell *cell;
 

@@ -40,9 +40,9 @@ typedef struct Connector
 /* How a sink turns a topic into a table. */
 typedef struct TableNaming
 {
-	const char *format;		/* holds ${topic}, or is the name */
-	bool dots_qualify;		/* schema.table */
-	bool replaces_dots;		/* those of the topic become underscores */
+	const char *format; /* holds ${topic}, or is the name */
+	bool dots_qualify;	/* schema.table */
+	bool replaces_dots; /* those of the topic become underscores */
 	bool folds_case;
 } TableNaming;
 

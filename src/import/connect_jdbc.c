@@ -107,7 +107,8 @@ translate_fields(Connector *connector, const char *mode_setting, const char *fie
 			columns = list_make3("__connect_topic", "__connect_partition", "__connect_offset");
 		if (list_length(columns) != 3)
 			settings_refuse(settings, fields_setting,
-							"it must name columns for the topic, the partition and the offset", NULL);
+							"it must name columns for the topic, the partition and the offset",
+							NULL);
 		add_fields(import,
 				   OBJECT({linitial(columns), import_string("topic")},
 						  {lsecond(columns), import_string("partition")},
@@ -138,10 +139,12 @@ table_naming(const Connector *connector)
 	else
 		naming.folds_case =
 			settings_choice(settings, "quote.sql.identifiers", NAMES("always", "never"), 0) == 1;
-	if (connector->import->target == NULL && strstr(text_replace(naming.format, "${topic}", ""), "${"))
+	if (connector->import->target == NULL &&
+		strstr(text_replace(naming.format, "${topic}", ""), "${"))
 		settings_refuse(settings,
-						settings_text(settings, "table.name.format", NULL) ? "table.name.format"
-																		   : "collection.name.format",
+						settings_text(settings, "table.name.format", NULL)
+							? "table.name.format"
+							: "collection.name.format",
 						"only ${topic} can be part of a table's name", NULL);
 	return naming;
 }
@@ -160,7 +163,8 @@ connect_translate_jdbc(Connector *connector)
 	{
 		unwrap_change_events(connector);
 		translate_fields(connector, "primary.key.mode", "primary.key.fields");
-		creates = evolves = settings_choice(settings, "schema.evolution", NAMES("none", "basic"), 0);
+		creates = evolves =
+			settings_choice(settings, "schema.evolution", NAMES("none", "basic"), 0);
 		zone = settings_text(settings, "use.time.zone",
 							 settings_text(settings, "database.time_zone", NULL));
 	}

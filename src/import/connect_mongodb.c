@@ -97,8 +97,8 @@ connect_prepare_mongodb(Connector *connector)
 static const char *
 projection_type(Settings projection)
 {
-	int type = settings_choice(projection, "type",
-							   NAMES("allowlist", "whitelist", "blocklist", "blacklist", "none"), 4);
+	int type = settings_choice(
+		projection, "type", NAMES("allowlist", "whitelist", "blocklist", "blacklist", "none"), 4);
 
 	return NAMES("allow", "allow", "block", "block")[type];
 }
@@ -196,18 +196,10 @@ renaming_rules(Settings settings, const char *name)
 {
 	char *text = java_lenient_json(settings_text(settings, name, "[]"));
 	Doc array = config_json_read(text, strlen(text), psprintf("setting \"%s\"", name));
-	List *rules = NIL;
 
 	if (array.kind != DOC_ARRAY)
 		settings_refuse(settings, name, "it is not an array", NULL);
-	for (int i = 0; i < array.len; i++)
-	{
-		Settings *rule = palloc(sizeof(Settings));
-
-		*rule = settings_from_object(array.items[i], psprintf("%s[%d]", name, i));
-		rules = lappend(rules, rule);
-	}
-	return rules;
+	return settings_of_items(array, name);
 }
 
 static void
@@ -358,8 +350,9 @@ translate_cdc_handler(Connector *connector, const char *class)
 	Import *import = connector->import;
 
 	if (!text_after(class, PACKAGE "cdc.debezium.rdbms."))
-		settings_refuse_word(connector->settings, CDC_HANDLER, class,
-							 "Only the handlers for Debezium's relational events can be translated.");
+		settings_refuse_word(
+			connector->settings, CDC_HANDLER, class,
+			"Only the handlers for Debezium's relational events can be translated.");
 	import_step(import, "debezium", OBJECT({"truncates", import_string("error")}), NULL);
 	if (settings_bool(connector->settings, CDC_HANDLER ".remove.null.values", false))
 		import_step(import, "drop_nulls", EMPTY_OBJECT, NULL);
@@ -414,10 +407,10 @@ translate_namespace(Connector *connector)
 		const char *end = topic ? strrchr(topic, '.') : NULL;
 
 		if (end && strcmp(end, ".collection") == 0)
-			import_step(
-				import, "route",
-				OBJECT({"table", import_string(quote_identifier(settings_required(settings, name)))}),
-				psprintf("topic = %s", quote_literal_cstr(pnstrdup(topic, end - topic))));
+			import_step(import, "route",
+						OBJECT({"table", import_string(
+											 quote_identifier(settings_required(settings, name)))}),
+						psprintf("topic = %s", quote_literal_cstr(pnstrdup(topic, end - topic))));
 	}
 	if (mapper == 1)
 		route_by_field(connector, settings_below(settings, "namespace.mapper"));

@@ -117,13 +117,15 @@ route_any_topic(Connector *connector, TableNaming naming)
 
 	/* Debezium's topics are named prefix.schema.table. */
 	if (naming.replaces_dots)
-		add_pattern_route(import, naming, "([^.]+)\\.([^.]+)\\.([^.]+)", "${1}_${2}_${3}", otherwise);
+		add_pattern_route(import, naming, "([^.]+)\\.([^.]+)\\.([^.]+)", "${1}_${2}_${3}",
+						  otherwise);
 	else
 		add_pattern_route(import, naming, NULL, "${0}", otherwise);
 	import->is_routed = true;
 	if (naming.dots_qualify)
-		import_note(import, "Check the route steps: the name that one makes is a table's exact name, "
-							"with its case and its dots.");
+		import_note(import,
+					"Check the route steps: the name that one makes is a table's exact name, "
+					"with its case and its dots.");
 }
 
 void

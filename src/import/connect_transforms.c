@@ -66,9 +66,8 @@ field_paths(const Transform *transform, const char *setting, List *names)
 	ListCell *cell;
 
 	foreach(cell, names)
-		paths = lappend(
-			paths,
-			import_path(NULL, import_literal_name(transform->settings, setting, lfirst(cell))));
+		paths = lappend(paths, import_path(NULL, import_literal_name(transform->settings, setting,
+																	 lfirst(cell))));
 	return OBJECT({"fields", import_strings(paths)});
 }
 
@@ -228,7 +227,8 @@ static void
 require_original_topic(const Transform *transform, const char *setting)
 {
 	if (transform->connector->routers != NIL)
-		settings_refuse(transform->settings, setting, "it reads the topic after a router changed it",
+		settings_refuse(transform->settings, setting,
+						"it reads the topic after a router changed it",
 						"Put the router last, and write this for the original topic.");
 }
 
@@ -382,9 +382,10 @@ add_time_step(const Transform *transform, const char *field, Doc config, const c
 	char *subject = field ? psprintf("%s -> %s", transform->part, quote_literal_cstr(field))
 						  : pstrdup(transform->on_key ? "key" : "value -> '" WHOLE "'");
 
-	add_part_step(transform, "convert_timestamp",
-				  import_with(config, "field", import_string(field ? import_path(NULL, field) : WHOLE)),
-				  only_type ? psprintf("jsonb_typeof(%s) = '%s'", subject, only_type) : NULL);
+	add_part_step(
+		transform, "convert_timestamp",
+		import_with(config, "field", import_string(field ? import_path(NULL, field) : WHOLE)),
+		only_type ? psprintf("jsonb_typeof(%s) = '%s'", subject, only_type) : NULL);
 }
 
 static void
@@ -397,7 +398,8 @@ add_time_formatting(const Transform *transform, const char *field)
 				 name, name, quote_literal_cstr(date_format(transform, true)));
 
 	if (transform->on_key)
-		settings_refuse(transform->settings, "target.type", "no step formats a time in a key", NULL);
+		settings_refuse(transform->settings, "target.type", "no step formats a time in a key",
+						NULL);
 	add_step(transform, "sql", OBJECT({"query", import_string(query)}),
 			 psprintf("value ->> %s IS NOT NULL", name));
 }
@@ -415,9 +417,9 @@ translate_timestamp_converter(Transform *transform)
 	} target;
 	Settings settings = transform->settings;
 	char *field = settings_text(settings, "field", NULL);
-	int precision = settings_choice(
-		settings, "unix.precision",
-		NAMES("milliseconds", "seconds", "microseconds", "nanoseconds"), 0);
+	int precision =
+		settings_choice(settings, "unix.precision",
+						NAMES("milliseconds", "seconds", "microseconds", "nanoseconds"), 0);
 	Doc unit = import_string(NAMES("ms", "s", "us", "ns")[precision]);
 	Doc format;
 
@@ -466,8 +468,9 @@ connect_unwrap(Connector *connector, Doc config, const char *when)
 static Doc
 envelope_fields(Settings settings)
 {
-	const char *prefix = settings_text(settings, "add.fields.prefix",
-									   settings_is_empty(settings, "add.fields.prefix") ? "" : "__");
+	const char *prefix =
+		settings_text(settings, "add.fields.prefix",
+					  settings_is_empty(settings, "add.fields.prefix") ? "" : "__");
 	Doc fields = EMPTY_OBJECT;
 	ListCell *cell;
 
@@ -477,7 +480,8 @@ envelope_fields(Settings settings)
 		char *path;
 
 		if (pair == NIL || list_length(pair) > 2)
-			settings_refuse(settings, "add.fields", "it is not a list of field or field:alias", NULL);
+			settings_refuse(settings, "add.fields", "it is not a list of field or field:alias",
+							NULL);
 		path = linitial(pair);
 		if (names_find(NAMES("id", "total_order", "data_collection_order"), path) >= 0)
 			path = psprintf("transaction.%s", path);
@@ -515,7 +519,8 @@ unwrapped_deletes(const Transform *transform)
 	if (!rewrites)
 		return import_string("skip");
 	if (connector->mode && strcmp(connector->mode, "insert") == 0)
-		settings_refuse(settings, mode >= 0 ? "delete.tombstone.handling.mode" : "delete.handling.mode",
+		settings_refuse(settings,
+						mode >= 0 ? "delete.tombstone.handling.mode" : "delete.handling.mode",
 						"a delete can mark a row, but cannot be inserted as one", OWN_STEP_HINT);
 	return OBJECT({"mark", import_string("__deleted")});
 }
@@ -523,9 +528,9 @@ unwrapped_deletes(const Transform *transform)
 static void
 translate_unwrap(Transform *transform)
 {
-	Doc config = OBJECT({"deletes", unwrapped_deletes(transform)},
-						{"truncates", import_string("skip")},
-						{"add", envelope_fields(transform->settings)});
+	Doc config =
+		OBJECT({"deletes", unwrapped_deletes(transform)}, {"truncates", import_string("skip")},
+			   {"add", envelope_fields(transform->settings)});
 
 	connect_unwrap(transform->connector, config, transform->when);
 	import_leave_out(transform->connector->import, transform->settings, NAMES("add.headers*"),
@@ -581,8 +586,9 @@ predicate_condition(Transform *transform, Settings predicate)
 	transform->topic_pattern = settings_required(predicate, "pattern");
 	condition = java_regex_condition("topic", transform->topic_pattern);
 	if (condition == NULL)
-		settings_refuse(predicate, "pattern", "it uses syntax that SQL's regexes lack",
-						"Do without flags, named groups, possessive repeats and classes such as \\p.");
+		settings_refuse(
+			predicate, "pattern", "it uses syntax that SQL's regexes lack",
+			"Do without flags, named groups, possessive repeats and classes such as \\p.");
 	return condition;
 }
 
@@ -597,7 +603,8 @@ translate_transform(Connector *connector, const char *alias)
 	transform.negate = settings_bool(settings, "negate", false);
 	if (predicate)
 		transform.when = predicate_condition(
-			&transform, settings_below(settings_below(connector->settings, "predicates"), predicate));
+			&transform,
+			settings_below(settings_below(connector->settings, "predicates"), predicate));
 	if (predicate && transform.negate)
 		transform.when = psprintf("NOT (%s)", transform.when);
 

@@ -305,10 +305,9 @@ static void
 write_pipeline(StringInfo script, const Import *import)
 {
 	List *names = list_make4("name", "server", "topics", "target");
-	List *values =
-		list_make4(quote_literal_cstr(pipeline_name(import)), quote_literal_cstr(import->server),
-				   array_expression(import->topics),
-				   import->target ? quote_literal_cstr(import->target) : "NULL");
+	List *values = list_make4(quote_literal_cstr(pipeline_name(import)),
+							  quote_literal_cstr(import->server), array_expression(import->topics),
+							  import->target ? quote_literal_cstr(import->target) : "NULL");
 
 	for (int i = 0; i < import->columns.len; i++)
 	{
@@ -328,7 +327,8 @@ write_pipeline(StringInfo script, const Import *import)
 		values = lappend(values, quote_literal_cstr(document_to_json_text(import->options)));
 	}
 	appendStringInfo(
-		script, "INSERT INTO kafka_sink.pipeline\n    (%s, processors)\nVALUES (\n    %s,\n    %s);\n",
+		script,
+		"INSERT INTO kafka_sink.pipeline\n    (%s, processors)\nVALUES (\n    %s,\n    %s);\n",
 		text_join(names, ", "), text_join(values, ",\n    "), processors_literal(import));
 }
 

@@ -180,9 +180,9 @@ java_properties_read(const char *text)
 			text_trim(read_escaped(&reader, is_run_together ? "\n" BLANKS : "\n")));
 		appendBinaryStringInfo(fields, (char *) &field, sizeof(field));
 	}
-	return document_object(
-		(Field *) fields->data,
-		fields_remove_duplicates((Field *) fields->data, (int) (fields->len / sizeof(Field)), NULL));
+	return document_object((Field *) fields->data,
+						   fields_remove_duplicates((Field *) fields->data,
+													(int) (fields->len / sizeof(Field)), NULL));
 }
 
 /* Returns what follows the string. */

@@ -35,6 +35,21 @@ settings_from_object(Doc object, const char *place)
 	return settings;
 }
 
+List *
+settings_of_items(Doc array, const char *place)
+{
+	List *items = NIL;
+
+	for (int i = 0; i < array.len; i++)
+	{
+		Settings *item = palloc(sizeof(Settings));
+
+		*item = settings_from_object(array.items[i], psprintf("%s[%d]", place, i));
+		items = lappend(items, item);
+	}
+	return items;
+}
+
 Settings
 settings_below(Settings settings, const char *prefix)
 {

@@ -26,6 +26,9 @@ typedef struct Settings
 } Settings;
 
 extern Settings settings_from_object(Doc object, const char *place);
+
+/* A list of Settings, from an array of objects; NIL if it is absent. */
+extern List *settings_of_items(Doc array, const char *place);
 extern Settings settings_below(Settings settings, const char *prefix);
 
 /* The name as the user knows it. */
