@@ -255,6 +255,7 @@ def test_text_stays_text_in_the_script(db, no_broker, table, conforming):
 
         pipeline.ingest([{"id": 1}])
 
+        assert pipeline.dead_letters() == []
         assert (pipeline.name, db.value("DELETE FROM t RETURNING note")) == (text, text)
         pipeline.delete()
 

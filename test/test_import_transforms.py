@@ -117,7 +117,7 @@ SAME = {
     "time_to_date": time("Date", 1700000000123),
     "time_to_date_before_1970": time("Date", -1000),
     "time_to_unix": time("unix", "20240102", format="yyyyMMdd", unix_precision="seconds"),
-    "time_unix_to_unix": time("unix", 5, unix_precision="microseconds"),
+    "time_unix_to_unix": time("unix", 5000, unix_precision="microseconds"),
     "time_to_text": time("string", 1700000000123, format="yyyy-MM-dd'T'HH:mm:ss.SSSXXX"),
     "time_to_words": time("string", 1700000000123, format="EEE, d MMMM yy h:mm a 'o''clock' Z"),
     "time_null": time("string", None, format="yyyy"),
@@ -193,6 +193,11 @@ DIFFERENT = {
         time("unix", "1970-13-01", format="yyyy-MM-dd", unix_precision="seconds"),
         {"t": 31536000, "u": 1},
         "error",
+    ),
+    "microseconds_are_kept": (
+        time("unix", 1005, unix_precision="microseconds"),
+        {"t": 1000, "u": 1},
+        {"t": 1005, "u": 1},
     ),
     "six_digits_are_microseconds": (
         time("unix", "1970 001000", format="yyyy SSSSSS"),
