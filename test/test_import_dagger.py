@@ -164,7 +164,9 @@ def test_printed_grpc_sample(db, no_broker, service, tmp_path):
     protoc = [sys.executable, "-m", "grpc_tools.protoc", f"-I{tmp_path}", "--include_imports"]
     run([*protoc, f"-o{tmp_path}/set", "service.proto"])
     descriptors = (tmp_path / "set").read_bytes()
-    types = message_factory.GetMessages(descriptor_pb2.FileDescriptorSet.FromString(descriptors).file)
+    types = message_factory.GetMessages(
+        descriptor_pb2.FileDescriptorSet.FromString(descriptors).file
+    )
     service.answer = lambda request: (200, descriptors)
 
     def respond(data, context):
@@ -238,7 +240,9 @@ def external(*sources, kind="http"):
 
 def test_every_source_reads_the_input_and_none_sees_anothers_output(db, no_broker, service):
     service.answer = lambda request: (200, {"_source": "for " + request.path})
-    config = external(http(service.url, output_mapping={"id": {"path": "$._source"}}), http(service.url))
+    config = external(
+        http(service.url, output_mapping={"id": {"path": "$._source"}}), http(service.url)
+    )
     config["internal_source"] = [
         {"output_field": "*", "type": "sql", "value": "*"},
         {"output_field": "old", "type": "sql", "value": "id"},
@@ -253,7 +257,9 @@ def test_every_source_reads_the_input_and_none_sees_anothers_output(db, no_broke
 
 def test_a_put_has_variables_in_its_url_and_whole_values_in_its_body(db, no_broker, service):
     source = http(service.url + "/c/%s?v=1", endpoint_variables="id", verb="put")
-    source["request_pattern"] = '{"tags": %s, "note": "%2$s is 100%%", "exact": 0.10000000000000000001}'
+    source["request_pattern"] = (
+        '{"tags": %s, "note": "%2$s is 100%%", "exact": 0.10000000000000000001}'
+    )
     source["request_variables"] = "tags,note"
 
     load(db, external(source), [{"id": "a b", "tags": [1], "note": '"'}])

@@ -41,7 +41,10 @@ PRINTED = {
     "allow": (
         ALLOW + "name,address.city,hobbies",
         (None, PERSON),
-        (None, {"name": PERSON["name"], "address": {"city": "Idaville"}, "hobbies": PERSON["hobbies"]}),
+        (
+            None,
+            {"name": PERSON["name"], "address": {"city": "Idaville"}, "hobbies": PERSON["hobbies"]},
+        ),
     ),
     "block_key": (
         f"{CHAIN}BlockListKeyProjector key.projection.type=BlockList"
@@ -52,12 +55,25 @@ PRINTED = {
     "allow_star": (
         ALLOW + "city,wind_speed*.average",
         (None, WEATHER),
-        (None, {"city": "Springfield", "wind_speed_10m": {"average": 3}, "wind_speed_80m": {"average": 8}}),
+        (
+            None,
+            {
+                "city": "Springfield",
+                "wind_speed_10m": {"average": 3},
+                "wind_speed_80m": {"average": 8},
+            },
+        ),
     ),
     "allow_two_stars": (
         ALLOW + "**.low",
         (None, WEATHER),
-        (None, {"temperature": WEATHER["temperature"], "soil_conditions": {"temperature": WEATHER["soil_conditions"]["temperature"]}}),
+        (
+            None,
+            {
+                "temperature": WEATHER["temperature"],
+                "soil_conditions": {"temperature": WEATHER["soil_conditions"]["temperature"]},
+            },
+        ),
     ),
     "block_stars": (
         f"{CHAIN}BlockListValueProjector value.projection.type=BlockList"
@@ -117,7 +133,9 @@ def test_printed_chain_runs_in_its_order(db):
     record = {"value": {"a": 1}, "topic": "t", "partition": 1, "offset": 7}
 
     printed = Imported(db, "connect", config)
-    (message,) = Imported(db, "connect", config + "\nvalue.projection.list=topic*").process(**record)
+    (message,) = Imported(db, "connect", config + "\nvalue.projection.list=topic*").process(
+        **record
+    )
 
     assert [next(iter(s)) for s in printed.processors] == ["add_id", "add_kafka_meta", "allow_list"]
     assert message["value"] == {"topic-partition-offset": "t-1-7"}
