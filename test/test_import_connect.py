@@ -94,6 +94,11 @@ def test_a_new_field_is_an_error_unless_the_table_may_evolve(db, no_broker, tabl
     [
         ({"delete.enabled": "true"}, [(2, None)]),
         ({}, [(1, None), (2, None)]),
+        ({"delete.enabled": "true", "transforms.u.drop.tombstones": "false"}, [(2, None)]),
+        (
+            {"delete.enabled": "true", "transforms.u.drop.tombstones": "true"},
+            [(1, None), (2, None)],
+        ),
         ({"transforms.u.delete.handling.mode": "rewrite"}, [(1, True), (2, False)]),
         (
             {"delete.enabled": "true", "transforms.u.delete.tombstone.handling.mode": "drop"},
@@ -231,6 +236,7 @@ def transform(kind, **settings):
         (r"connection.password=hunter2\u00", "line 1"),
         ('{"connection.password": hunter2}', "line 1, column"),
         ('{"connection.password": "hunter2\\q"}', "line 1, column"),
+        (JDBC | {"topics": ",".join(f"t{n}" for n in range(2001))}, "more than 2000"),
         ("[]", "not an object"),
     ],
 )

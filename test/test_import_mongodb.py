@@ -217,6 +217,32 @@ def test_documents_are_replaced_or_merged_and_tombstones_delete(db, no_broker, n
     assert db.rows("TABLE t") == [row]
 
 
+@pytest.mark.parametrize(("name", "stored"), [("FullKey", {"k": 2}), ("ProvidedInKey", 2)])
+def test_a_later_key_projector_hides_fields_from_the_id_and_deletes_still_work(
+    db, no_broker, name, stored
+):
+    db.execute("CREATE TABLE t (_id jsonb PRIMARY KEY, a int)")
+    pipeline = mongo(
+        db,
+        document_id_strategy=strategy(name),
+        post_processor_chain=f"{SINK}processor.AllowListKeyProjector",
+        key_projection_list="k",
+        delete_on_null_values="true",
+    ).run()
+
+    pipeline.ingest(
+        [{"a": 1}, {"a": 2}, None], [{"_id": n, "k": n, "token": "x"} for n in (1, 2, 1)]
+    )
+
+    assert db.rows("TABLE t") == [(stored, 2)]
+
+
+def test_a_regex_keeps_its_backslashes_in_a_properties_file(db):
+    config = r'field.renamer.regexp=[{"regexp":"value\\..*","pattern":"\\bx","replace":"y"}]'
+
+    assert "y-ax" in Imported(db, "connect", config).value({"x-ax": 1})
+
+
 def test_a_tombstone_is_an_error_unless_deletes_are_on(db, no_broker):
     db.execute("CREATE TABLE t (_id text PRIMARY KEY, a int)")
 

@@ -47,6 +47,7 @@ typedef struct TableNaming
 } TableNaming;
 
 extern void connect_translate_transforms(Connector *connector);
+extern void connect_translate_unwrap(Connector *connector, Settings settings, const char *when);
 
 /* Adds a debezium step, and keeps the sink's mode in force after it. */
 extern void connect_unwrap(Connector *connector, Doc config, const char *when);

@@ -14,6 +14,7 @@
 
 #define PACKAGE "com.mongodb.kafka.connect.sink."
 #define CHAIN "post.processor.chain"
+#define ID_ADDER "DocumentIdAdder"
 #define ID_STRATEGY "document.id.strategy"
 #define CDC_HANDLER "change.data.capture.handler"
 
@@ -63,6 +64,9 @@ typedef struct MongoSink
 	Settings settings;
 	const WriteStrategy *write;
 	bool has_id; /* at this point of the chain */
+
+	/* After add_id, a tombstone's key says what to delete, and later steps must leave it alone. */
+	const char *key_condition;
 } MongoSink;
 
 /* A class of the user's own keeps its package, and so matches none of the connector's. */
@@ -151,6 +155,7 @@ add_id(MongoSink *sink)
 		import_step(sink->import, "add_id", config,
 					sink->write->has_business_key ? "value IS NOT NULL" : NULL);
 		sink->has_id = true;
+		sink->key_condition = "value IS NOT NULL";
 		return;
 	}
 	settings_refuse_word(sink->settings, ID_STRATEGY, class,
@@ -187,14 +192,27 @@ add_projector(MongoSink *sink, bool allows, const char *part)
 	import_step(
 		sink->import, allows ? "allow_list" : "block_list",
 		OBJECT({"fields", import_strings(fields)}, {"on", import_string(on_key ? "key" : NULL)}),
-		NULL);
+		on_key ? sink->key_condition : NULL);
+}
+
+/* A properties file halves backslashes.  If that has spoiled the JSON, the connector doubles them.
+ */
+static char *
+restore_backslashes(char *json)
+{
+	for (const char *at = strchr(json, '\\'); at && at[1]; at = strchr(at + 2, '\\'))
+	{
+		if (!strchr("\"'\\/bfnrtu", at[1]))
+			return text_replace(json, "\\", "\\\\");
+	}
+	return json;
 }
 
 /* A list of Settings, from a JSON array of objects in a string. */
 static List *
 renaming_rules(Settings settings, const char *name)
 {
-	char *text = java_lenient_json(settings_text(settings, name, "[]"));
+	char *text = java_lenient_json(restore_backslashes(settings_text(settings, name, "[]")));
 	Doc array = config_json_read(text, strlen(text), psprintf("setting \"%s\"", name));
 
 	if (array.kind != DOC_ARRAY)
@@ -217,7 +235,7 @@ add_rename(MongoSink *sink)
 		settings_check_all_read(rule);
 	}
 	if (fields.len > 0)
-		import_step(sink->import, "rename", OBJECT({"fields", fields}), NULL);
+		import_step(sink->import, "rename", OBJECT({"fields", fields}), sink->key_condition);
 }
 
 static void
@@ -237,7 +255,8 @@ add_rename_regex(MongoSink *sink)
 	}
 	if (rules != NIL)
 		import_step(sink->import, "rename_regex",
-					OBJECT({"rules", document_array(items, list_length(rules))}), NULL);
+					OBJECT({"rules", document_array(items, list_length(rules))}),
+					sink->key_condition);
 }
 
 static void
@@ -251,7 +270,7 @@ add_post_processor(MongoSink *sink, const char *class)
 
 	if (projector >= 0)
 		add_projector(sink, projector < 2, projector % 2 ? "value" : "key");
-	else if (strcmp(name, "DocumentIdAdder") == 0)
+	else if (strcmp(name, ID_ADDER) == 0)
 		add_id(sink);
 	else if (strcmp(name, "KafkaMetaAdder") == 0)
 		import_step(sink->import, "add_kafka_meta", EMPTY_OBJECT, NULL);
@@ -262,30 +281,56 @@ add_post_processor(MongoSink *sink, const char *class)
 	else if (strcmp(name, "RenameByRegExp") == 0 || strcmp(name, "RenameByRegex") == 0)
 		add_rename_regex(sink);
 	else
-		settings_refuse_word(sink->settings, CHAIN, class,
-							 "Remove it, and add a function of your own as a step in its place.");
+		settings_refuse_word(sink->settings, CHAIN, class, OWN_STEP_HINT);
+}
+
+static bool
+changes_key(Settings settings, const char *class)
+{
+	const char *rules =
+		strstr(class, "RenameByMapping") ? "field.renamer.mapping" : "field.renamer.regexp";
+
+	if (strstr(class, "RenameBy"))
+		return strstr(settings_text(settings, rules, ""), "key") != NULL;
+	return strstr(class, "KeyProjector") != NULL;
+}
+
+/* The chain with the id adder in the place where it takes effect. */
+static List *
+place_id_adder(Settings settings, List *classes)
+{
+	const char *strategy = simple_name(settings_text(settings, ID_STRATEGY, ""));
+	List *others = NIL;
+	int place = 0;
+	ListCell *cell;
+
+	foreach(cell, classes)
+	{
+		if (strcmp(simple_name(lfirst(cell)), ID_ADDER) == 0)
+		{
+			place = list_length(others);
+			continue;
+		}
+		others = lappend(others, lfirst(cell));
+
+		/* That id is the key itself, not a copy, so what is later blocked must not stay in it. */
+		if (strcmp(strategy, "FullKeyStrategy") == 0 && changes_key(settings, lfirst(cell)))
+			place = list_length(others);
+	}
+	return list_insert_nth(others, place, ID_ADDER);
 }
 
 static void
 translate_chain(MongoSink *sink, bool is_fragment)
 {
 	List *classes = settings_list(sink->settings, CHAIN);
-	bool lists_id_adder = false;
 	ListCell *cell;
-
-	foreach(cell, classes)
-		lists_id_adder |= strcmp(simple_name(lfirst(cell)), "DocumentIdAdder") == 0;
-	if (!lists_id_adder)
-		add_id(sink);
-	foreach(cell, classes)
-		add_post_processor(sink, lfirst(cell));
 
 	/* A renamer's setting that is given alone can only mean that the renamer runs. */
 	if (is_fragment && classes == NIL)
-	{
-		add_rename(sink);
-		add_rename_regex(sink);
-	}
+		classes = list_make2("RenameByMapping", "RenameByRegExp");
+	foreach(cell, place_id_adder(sink->settings, classes))
+		add_post_processor(sink, lfirst(cell));
 }
 
 static void

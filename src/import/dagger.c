@@ -249,9 +249,7 @@ translate_transformer(Import *import, Settings item)
 					"decoded becomes a dead letter.");
 	}
 	else
-		settings_refuse_word(
-			item, "transformation_class", class,
-			"Remove it, and add an sql step or a function of your own in its place.");
+		settings_refuse_word(item, "transformation_class", class, OWN_STEP_HINT);
 	settings_check_all_read(arguments);
 	settings_check_all_read(item);
 }

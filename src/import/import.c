@@ -15,6 +15,7 @@
 #include "message/document_jsonb.h"
 
 #define MAX_CONFIG_BYTES (1024 * 1024)
+#define MAX_NAMES 2000
 #define COMMENT_WIDTH 90
 #define BYTE_ORDER_MARK "\xef\xbb\xbf"
 
@@ -57,6 +58,10 @@ import_begin(FunctionCallInfo fcinfo)
 Doc
 import_with(Doc object, const char *name, Doc value)
 {
+	/* Each call copies the object. */
+	if (object.len >= MAX_NAMES)
+		ereport(ERROR, errcode(ERRCODE_PROGRAM_LIMIT_EXCEEDED),
+				errmsg("a list in the configuration has more than %d names", MAX_NAMES));
 	return document_set(object, field_name_of(name), value);
 }
 

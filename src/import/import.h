@@ -11,6 +11,8 @@
 #include "import/java_text.h"
 #include "import/settings.h"
 
+#define OWN_STEP_HINT "Remove it, and add an sql step or a function of your own in its place."
+
 typedef struct ImportedServer
 {
 	const char *name;

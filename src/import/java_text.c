@@ -196,9 +196,9 @@ copy_lenient_string(const char *at, StringInfo output)
 	{
 		if (at[0] == '\\' && at[1] == '\'')
 			at++;
-		else if (at[0] == '\\' && at[1] && strchr("\"\\/bfnrtu", at[1]))
+		else if (at[0] == '\\' && at[1])
 			appendStringInfoChar(output, *at++);
-		else if (at[0] == '\\' || at[0] == '"')
+		else if (at[0] == '"')
 			appendStringInfoChar(output, '\\');
 		appendStringInfoChar(output, *at);
 	}

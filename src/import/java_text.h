@@ -26,7 +26,7 @@ extern char *text_join(List *items, const char *separator);
 /* A properties file, as an object of strings. */
 extern Doc java_properties_read(const char *text);
 
-/* Standard JSON for text that may have single quotes, bare names and stray backslashes. */
+/* Standard JSON for text that may have single quotes and bare names. */
 extern char *java_lenient_json(const char *text);
 
 /* A condition that the whole subject matches; NULL if SQL would read the regex differently. */
