@@ -4,12 +4,15 @@ import argparse
 import os
 import sys
 from contextlib import ExitStack
+from pathlib import Path
 
-from bench.contenders import BASELINE, CONTENDERS
-from bench.dataset import Dataset, prepare
+from bench.contenders import Contender, copy
+from bench.dataset import Dataset
 from bench.meter import Meter
-from bench.report import report
-from bench.workloads import WORKLOADS
+from bench.report import BASELINE, Results, chart, comparison
+from bench.steps import steps
+from bench.studies import latency, memory, scaling, target
+from bench.workloads import ORDERS, WORKLOADS
 from harness.broker import running_broker
 from harness.database import Database
 from harness.installation import private_installation
@@ -20,46 +23,62 @@ from harness.system import scratch_folder
 # Fully durable, but with no checkpoint or vacuum falling into one contender's turn.
 SETTINGS = {"fsync": "on", "shared_buffers": "1GB", "max_wal_size": "16GB", "autovacuum": "off"}
 
-CHECKSUM = "SELECT count(*), sum(hashtextextended(t::text, 0)) FROM t"
+CHECKSUM = "SELECT count(*), sum(hash_record_extended(t, 0)) FROM t"
+
+STUDIES = {study.__name__: study for study in [steps, latency, scaling, memory]}
 
 
 def parse_options() -> argparse.Namespace:
+    parts = [*WORKLOADS, *STUDIES]
     parser = argparse.ArgumentParser(prog="test/run bench", description=__doc__)
-    parser.add_argument("--workloads", nargs="+", choices=WORKLOADS, default=list(WORKLOADS))
-    parser.add_argument("--contenders", nargs="+", choices=CONTENDERS, default=list(CONTENDERS))
-    parser.add_argument("--messages", type=int, default=1_000_000)
+    parser.add_argument("--only", nargs="+", choices=parts, default=parts)
+    parser.add_argument("--contenders", nargs="+", help="beside COPY; all by default")
+    parser.add_argument("--messages", type=int, default=2_000_000)
     parser.add_argument("--rounds", type=int, default=3)
+    parser.add_argument("--chart", type=Path, help="write the orders' results to this SVG file")
     parser.add_argument(
-        "--keep-topics",
-        action="store_true",
-        help="leave them in the broker that TEST_KAFKA_BROKERS names, for the next run",
+        "--keep",
+        type=Path,
+        metavar="FOLDER",
+        help="keep COPY's files there, and the topics in TEST_KAFKA_BROKERS, for the next run",
     )
     options = parser.parse_args()
-    if options.messages < 1 or options.rounds < 1:
-        parser.error("--messages and --rounds must be positive")
-    if options.keep_topics and not os.environ.get("TEST_KAFKA_BROKERS"):
-        parser.error("--keep-topics needs a broker that stays: see test/run broker")
+    if options.messages < 1000 or options.rounds < 1:
+        parser.error("give at least 1000 messages and one round")
+    if options.keep and not os.environ.get("TEST_KAFKA_BROKERS"):
+        parser.error("--keep needs a broker that stays: see test/run broker")
     return options
 
 
-def compete(
-    db: Database, dataset: Dataset, names: list[str], rounds: int
-) -> dict[str, list[Meter]]:
-    results: dict[str, list[Meter]] = {name: [] for name in [BASELINE, *names]}
+def compete(db: Database, dataset: Dataset, field: dict[str, Contender], rounds: int) -> Results:
+    results: dict[str, list[Meter]] = {name: [] for name in field}
     expected = None
     for number in range(1, rounds + 1):
-        for name, meters in results.items():
-            db.execute(f"CREATE TABLE t ({dataset.workload.columns})")
-            db.execute("CHECKPOINT")
-            meters.append(CONTENDERS[name](db, dataset))
-            print(f"round {number}, {name}: {meters[-1].seconds:.2f} s", file=sys.stderr)
-
-            checksum = db.rows(CHECKSUM)
+        for name, contender in field.items():
+            with target(db, dataset.rows.columns):
+                results[name].append(contender(db, dataset))
+                checksum = db.rows(CHECKSUM)
+            print(f"round {number}, {name}: {results[name][-1].seconds:.2f} s", file=sys.stderr)
             expected = expected or checksum
             if checksum != expected:
                 sys.exit(f"{name} stored the wrong rows: checksum {checksum}, not {expected}")
-            db.execute("DROP TABLE t")
     return results
+
+
+def run(name: str, options: argparse.Namespace, db: Database, kafka: Kafka, folder: Path) -> str:
+    if name in STUDIES:
+        return STUDIES[name](db, Dataset(ORDERS, options.messages, kafka, folder))
+
+    workload = WORKLOADS[name]
+    dataset = Dataset(workload.rows, round(options.messages * workload.share), kafka, folder)
+    wanted = options.contenders or workload.contenders
+    chosen = {key: value for key, value in workload.contenders.items() if key in wanted}
+    if not chosen:
+        return f"{name}: none of those contenders"
+    results = compete(db, dataset, {BASELINE: copy, **chosen}, options.rounds)
+    if options.chart and name == "orders":
+        options.chart.write_text(chart(results))
+    return comparison(name, dataset.count, results)
 
 
 def main() -> None:
@@ -67,19 +86,17 @@ def main() -> None:
     with ExitStack() as stack:
         installation = stack.enter_context(private_installation())
         postgres = stack.enter_context(running_postgres(installation, **SETTINGS))
-        folder = stack.enter_context(scratch_folder("bench"))
+        folder = options.keep or stack.enter_context(scratch_folder("bench"))
         address = os.environ.get("TEST_KAFKA_BROKERS")
         kafka = Kafka(address) if address else stack.enter_context(running_broker())
-        if not options.keep_topics:
+        if not options.keep:
             stack.callback(kafka.delete_own_topics)
         db = stack.enter_context(postgres.create_database())
         db.create_server(kafka.address)
 
         print(f"PostgreSQL {db.value('SHOW server_version')}, {os.cpu_count()} cores")
-        for name in options.workloads:
-            print(f"preparing {name}", file=sys.stderr)
-            dataset = prepare(WORKLOADS[name], options.messages, kafka, folder)
-            print(report(dataset, compete(db, dataset, options.contenders, options.rounds)))
+        for name in options.only:
+            print(run(name, options, db, kafka, folder), flush=True)
 
 
 if __name__ == "__main__":

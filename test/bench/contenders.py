@@ -1,40 +1,60 @@
-"""The ways of filling the empty table t with a dataset. Each measures its own load."""
+"""COPY and our own ways of filling the empty table t with a dataset. Each measures its load."""
 
 from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Any
 
 from psycopg import sql
 
-from bench.dataset import Dataset
+from bench.dataset import Dataset, Encoder
 from bench.meter import Meter
 from harness.database import Database
-from harness.pipeline import create_pipeline, running_workers
-from harness.wait import wait_until_equal
+from harness.kafka import Topic
+from harness.pipeline import Pipeline, create_pipeline, running_workers
+from harness.wait import wait_until, wait_until_equal
+
+Contender = Callable[[Database, Dataset], Meter]
 
 
 def copy(db: Database, dataset: Dataset) -> Meter:
     """Text COPY of the finished rows, from a file that the server reads itself."""
+    statement = sql.SQL("COPY t FROM {}").format(str(dataset.copy_file))
     with db.session() as session:
         pid = session.value("SELECT pg_backend_pid()")
         with Meter() as meter:
             meter.watch(pid)
-            session.execute(sql.SQL("COPY t FROM {}").format(str(dataset.rows_file)))
+            session.execute(statement)
     return meter
 
 
-def pg_kafka_sink(db: Database, dataset: Dataset) -> Meter:
-    """One worker with default options, from the pipeline's creation to its last commit."""
+def load(db: Database, topic: Topic, **columns: Any) -> tuple[Meter, Pipeline]:
+    """One worker, from the pipeline's creation until wait_for returns."""
     with Meter() as meter:
-        pipeline = create_pipeline(db, dataset.topic, **dataset.workload.pipeline)
-        meter.watch(pipeline.worker_pid())
+        pipeline = create_pipeline(db, topic, **columns)
+        meter.watch(*wait_until(lambda: running_workers(db)))
         pipeline.wait(timeout=3600)
+    return meter, pipeline
+
+
+def remove(pipeline: Pipeline) -> None:
     pipeline.delete()
-    wait_until_equal(lambda: running_workers(db), [])
-    return meter
+    wait_until_equal(lambda: running_workers(pipeline.db), [])
 
 
-# The one that defines the right result, and to which the others are compared.
-BASELINE = "copy"
+@dataclass(frozen=True)
+class Sink:
+    encode: Encoder
+    # Columns of kafka_sink.pipeline; the rest have their defaults.
+    pipeline: dict[str, Any] = field(default_factory=dict)
+    is_binary: bool = False
+    has_rows: bool = False
 
-CONTENDERS: dict[str, Callable[[Database, Dataset], Meter]] = {
-    contender.__name__: contender for contender in [copy, pg_kafka_sink]
-}
+    def __call__(self, db: Database, dataset: Dataset) -> Meter:
+        topic = dataset.topic(self.encode, self.is_binary)
+        if self.has_rows:
+            copy(db, dataset)
+            db.execute("VACUUM ANALYZE t")
+            db.execute("CHECKPOINT")
+        meter, pipeline = load(db, topic, **self.pipeline)
+        remove(pipeline)
+        return meter

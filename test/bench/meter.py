@@ -7,16 +7,17 @@ import time
 from contextlib import suppress
 from pathlib import Path
 
-_SAMPLE_INTERVAL = 0.025
+_SAMPLE_INTERVAL = 0.05
 
 
 class Meter:
-    """Runs for the length of a with block. Processes must be new, as all of their CPU counts."""
+    """Runs for the length of a with block."""
 
     def __init__(self) -> None:
         self.seconds = 0.0
         self.peak_bytes = 0
         self._cpu_seconds: dict[int, float] = {}
+        self._cpu_before = 0.0
         self._done = threading.Event()
         self._sampler = threading.Thread(target=self._sample_until_done)
 
@@ -30,12 +31,15 @@ class Meter:
         self._done.set()
         self._sampler.join()
 
-    def watch(self, pid: int) -> None:
-        self._cpu_seconds.setdefault(pid, 0.0)
+    def watch(self, *pids: int, from_now: bool = False) -> None:
+        """All the CPU that they have ever used counts, unless from_now is set."""
+        for pid in pids:
+            self._cpu_seconds[pid] = _cpu_seconds(pid)
+            self._cpu_before += self._cpu_seconds[pid] if from_now else 0
 
     @property
     def cpu_seconds(self) -> float:
-        return sum(self._cpu_seconds.values())
+        return sum(self._cpu_seconds.values()) - self._cpu_before
 
     def _sample_until_done(self) -> None:
         while not self._done.wait(_SAMPLE_INTERVAL):

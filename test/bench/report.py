@@ -1,39 +1,61 @@
-"""The table of results."""
+"""Results as text tables, and as a chart."""
 
 from collections.abc import Mapping, Sequence
 from statistics import median
 
-from bench.contenders import BASELINE
-from bench.dataset import Dataset
 from bench.meter import Meter
 
-_HEADINGS = ["contender", "rows/s", "ratio to COPY", "CPU µs a row", "peak private MB"]
+BASELINE = "copy"
+
+Results = Mapping[str, Sequence[Meter]]
 
 
-def report(dataset: Dataset, results: Mapping[str, Sequence[Meter]]) -> str:
-    """Ratios are taken within a round, which cancels the machine's slower drifts."""
-    table = [_HEADINGS]
-    for name, rounds in results.items():
-        pairs = zip(results[BASELINE], rounds, strict=True)
-        table.append(
-            [
-                name,
-                _spread([dataset.count / meter.seconds for meter in rounds], ",.0f"),
-                _spread([baseline.seconds / meter.seconds for baseline, meter in pairs], ".2f"),
-                _spread([meter.cpu_seconds / dataset.count * 1e6 for meter in rounds], ".2f"),
-                _spread([meter.peak_bytes / 2**20 for meter in rounds], ".0f"),
-            ]
-        )
-
-    title = (
-        f"{dataset.workload.name}: {dataset.count:,} messages"
-        f" of {dataset.message_bytes / dataset.count:.0f} bytes;"
-        f" median (range) of {len(results[BASELINE])} rounds"
-    )
-    widths = [max(map(len, column)) for column in zip(*table, strict=True)]
-    lines = ["   ".join(map(str.ljust, row, widths)).rstrip() for row in table]
+def table(title: str, headings: Sequence[str], rows: Sequence[Sequence[object]]) -> str:
+    cells = [list(headings), *([str(cell) for cell in row] for row in rows)]
+    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
+    lines = ["   ".join(map(str.ljust, row, widths)).rstrip() for row in cells]
     return "\n".join(["", title, *lines, ""])
 
 
-def _spread(values: Sequence[float], style: str) -> str:
+def spread(values: Sequence[float], style: str) -> str:
     return f"{median(values):{style}} ({min(values):{style}} to {max(values):{style}})"
+
+
+def ratios(reference: Sequence[Meter], rounds: Sequence[Meter]) -> list[float]:
+    """Taken within a round, which cancels the machine's slower drifts."""
+    return [a.seconds / b.seconds for a, b in zip(reference, rounds, strict=True)]
+
+
+def comparison(name: str, count: int, results: Results) -> str:
+    first = list(results)[1]
+    rows = [
+        [
+            contender,
+            spread([count / meter.seconds for meter in rounds], ",.0f"),
+            spread(ratios(results[BASELINE], rounds), ".2f"),
+            spread(ratios(results[first], rounds), ".2f"),
+            spread([meter.cpu_seconds / count * 1e6 for meter in rounds], ".2f"),
+            spread([meter.peak_bytes / 2**20 for meter in rounds], ".0f"),
+        ]
+        for contender, rounds in results.items()
+    ]
+    title = f"{name}: {count:,} rows; median (range) of {len(results[BASELINE])} rounds"
+    return table(title, ["", "rows/s", "to COPY", f"to {first}", "CPU µs a row", "peak MB"], rows)
+
+
+def chart(results: Results) -> str:
+    """An SVG with a bar for each contender's median ratio to COPY."""
+    shapes = []
+    for line, (name, rounds) in enumerate(results.items()):
+        ratio = median(ratios(results[BASELINE], rounds))
+        top, width = 10 + 26 * line, round(400 * ratio)
+        colour = "#999" if name in (BASELINE, "python", "jdbc_sink") else "#336791"
+        shapes += [
+            f'<text x="130" y="{top + 15}" text-anchor="end">{name}</text>',
+            f'<rect x="140" y="{top}" width="{width}" height="20" fill="{colour}"/>',
+            f'<text x="{146 + width}" y="{top + 15}">{ratio:.2f}</text>',
+        ]
+    size = f'width="680" height="{14 + 26 * len(results)}"'
+    opening = f'<svg xmlns="http://www.w3.org/2000/svg" {size} font-family="sans-serif"'
+    background = f'<rect {size} fill="white"/>'
+    return "\n".join([f'{opening} font-size="13">', background, *shapes, "</svg>\n"])

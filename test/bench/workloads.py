@@ -1,71 +1,77 @@
-"""What is loaded: messages, the chain that shapes them, and the rows that must result."""
+"""What is loaded: a table's finished rows, and the ways of getting them there."""
 
-import json
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass, field
-from datetime import datetime, timedelta
+from dataclasses import dataclass
 from random import Random
-from typing import Any
 
-# A message, and its finished row in COPY's text format.
-Record = tuple[str, str]
+import orjson
+
+from bench import orders
+from bench.contenders import Contender, Sink
+from bench.dataset import Rows
+from bench.jdbc_sink import jdbc_sink
+from bench.python_consumer import python_consumer
 
 
 @dataclass(frozen=True)
 class Workload:
-    name: str
-    columns: str
-    make_record: Callable[[Random, int], Record]
-    # Columns of kafka_sink.pipeline.
-    pipeline: dict[str, Any] = field(default_factory=dict)
-
-    def records(self, count: int) -> Iterator[Record]:
-        """The same ones in every run."""
-        random = Random(0)
-        return (self.make_record(random, number) for number in range(count))
+    rows: Rows
+    # Text COPY always takes part too. The others are also compared with the first of these.
+    contenders: dict[str, Contender]
+    # Of --messages. Large messages fill the queues, and the disk, sooner.
+    share: float = 1
 
 
-_FIRST_ORDER = datetime(2025, 1, 1)
-_CITIES = [("Lisbon", "PT"), ("Toronto", "CA"), ("São Paulo", "BR"), ("Melbourne", "AU")]
-_STATUSES = ["created", "paid", "shipped", "delivered"]
-_to_json = json.JSONEncoder(ensure_ascii=False, separators=(",", ":")).encode
+def wide_columns(count: int) -> str:
+    kinds = ["bigint", "text", "numeric(12, 2)", "boolean"]
+    return ", ".join(["id bigint PRIMARY KEY", *(f"c{i} {kinds[i % 4]}" for i in range(1, count))])
 
 
-def _order(random: Random, number: int) -> Record:
-    placed = _FIRST_ORDER + timedelta(milliseconds=37 * number)
-    placed_at = placed.isoformat(timespec="milliseconds") + "Z"
-    status = random.choice(_STATUSES)
-    customer_id = random.randrange(1_000_000)
-    customer = {"id": customer_id, "email": f"customer{customer_id}@example.com"}
-    city, country = random.choice(_CITIES)
-    item = {"sku": f"SKU-{random.randrange(100_000):05}", "quantity": random.randint(1, 9)}
-    total = random.randrange(100, 100_000) / 100
-    gift = random.random() < 0.1
-
-    message = {
-        "order_id": number,
-        "placed_at": placed_at,
-        "status": status,
-        "customer": customer,
-        "shipping": {"city": city, "country": country},
-        "item": item,
-        "total": total,
-        "currency": "EUR",
-        "gift": gift,
-        "debug": {"trace_id": f"{random.getrandbits(128):032x}", "host": "checkout-07"},
-    }
-    row = [number, placed_at, status, *customer.values(), city, country, *item.values()]
-    row += [total, "EUR", "t" if gift else "f"]
-    return _to_json(message), "\t".join(map(str, row))
+def wide_row(random: Random, number: int, count: int = 80) -> orders.Row:
+    seed = random.getrandbits(16)
+    values = [seed, f"value-{seed}", seed / 100, seed % 2 == 0]
+    return {"id": number} | {f"c{i}": values[i % 4] for i in range(1, count)}
 
 
-_ORDERS = Workload(
-    name="orders",
-    columns="""order_id bigint PRIMARY KEY, placed_at timestamptz, status text,
-        customer_id bigint, customer_email text, shipping_city text, shipping_country text,
-        item_sku text, item_quantity int, total numeric(12, 2), currency text, gift boolean""",
-    make_record=_order,
-    pipeline={"processors": [{"block_list": {"fields": ["debug"]}}, {"flatten": {}}]},
-)
+def document_row(random: Random, number: int, lines: int = 140) -> orders.Row:
+    """About 10 KB."""
+    items = [
+        {"sku": f"SKU-{n:05}", "quantity": n % 9, "price": n / 100, "note": f"gift wrap {n}"}
+        for n in (random.getrandbits(16) for _ in range(lines))
+    ]
+    return {"id": number, "doc": {"items": items}}
 
-WORKLOADS = {workload.name: workload for workload in [_ORDERS]}
+
+DOCUMENT_COLUMNS = "id bigint PRIMARY KEY, doc jsonb"
+ORDERS = Rows("orders", orders.COLUMNS, orders.row)
+PLAIN = Sink(orders.event, {"processors": orders.CHAIN})
+
+_UPSERT = {"processors": orders.CHAIN, "mode": "upsert"}
+_FILTER = [*orders.CHAIN, {"filter": {"where": "value ->> 'status' <> 'cancelled'"}}]
+
+WORKLOADS = {
+    "orders": Workload(
+        ORDERS,
+        {
+            "pg_kafka_sink": PLAIN,
+            "filter": Sink(orders.event, {"processors": _FILTER}),
+            "bad_1_percent": Sink(orders.event_and_bad_ones, {"processors": orders.CHAIN}),
+            "upsert_new": Sink(orders.event, _UPSERT),
+            "upsert_existing": Sink(orders.event, _UPSERT, has_rows=True),
+            "python": python_consumer,
+            "jdbc_sink": jdbc_sink,
+        },
+    ),
+    "debezium": Workload(
+        ORDERS,
+        {"pg_kafka_sink": Sink(orders.change_event, {"processors": [{"debezium": {}}]})},
+        share=0.25,
+    ),
+    "wide": Workload(
+        Rows("wide", wide_columns(80), wide_row), {"pg_kafka_sink": Sink(orjson.dumps)}, share=0.25
+    ),
+    "documents": Workload(
+        Rows("documents", DOCUMENT_COLUMNS, document_row),
+        {"pg_kafka_sink": Sink(orjson.dumps)},
+        share=0.02,
+    ),
+}
