@@ -1,0 +1,60 @@
+"""What is committed installs outside the checkout, in each of its forms, and loads a topic."""
+
+import json
+import tarfile
+
+import pytest
+
+from harness.build import PG_CONFIG
+from harness.installation import private_installation
+from harness.numbered import create_table, numbered, stored_ids
+from harness.pipeline import create_pipeline
+from harness.postgres import running_postgres
+from harness.system import CHECKOUT, run
+
+pytestmark = pytest.mark.timeout(900)
+
+
+def make(folder, *arguments):
+    run(["make", "--jobs=2", "-C", folder, f"PG_CONFIG={PG_CONFIG}", *arguments])
+
+
+@pytest.fixture(scope="module")
+def clone(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("clone")
+    run(["git", "clone", CHECKOUT.as_uri(), folder])
+    return folder
+
+
+def assert_loads_a_topic(install, kafka):
+    topic = kafka.create_topic()
+    topic.produce(numbered(range(100)))
+    with private_installation(install) as installation, running_postgres(installation) as postgres:
+        db = postgres.create_database()
+        db.create_server(kafka.address)
+        create_table(db)
+        create_pipeline(db, topic).wait()
+        assert stored_ids(db) == list(range(100))
+
+
+def test_a_clone_installs(clone, shared_kafka):
+    assert_loads_a_topic(lambda root: make(clone, "install", f"DESTDIR={root}"), shared_kafka)
+
+
+def test_the_package_installs(clone, shared_kafka):
+    make(clone, "deb")
+    (package,) = clone.glob("*.deb")
+    assert "librdkafka1" in run(["dpkg-deb", "--field", package, "Depends"])
+    assert_loads_a_topic(lambda root: run(["dpkg-deb", "--extract", package, root]), shared_kafka)
+
+
+def test_the_archive_installs(clone, shared_kafka, tmp_path):
+    make(clone, "dist")
+    (archive,) = clone.glob("pg_kafka_sink-*.tar.gz")
+    with tarfile.open(archive) as content:
+        content.extractall(tmp_path)
+    (source,) = tmp_path.iterdir()
+
+    meta = json.loads((source / "META.json").read_text())
+    assert f"{meta['name']}-{meta['version']}" == f"{source.name}.0"
+    assert_loads_a_topic(lambda root: make(source, "install", f"DESTDIR={root}"), shared_kafka)
