@@ -1,5 +1,6 @@
 # shellcheck shell=bash
-# Other versions of PostgreSQL, each with a current librdkafka, from conda-forge.
+# Other versions of PostgreSQL, each with a current librdkafka, from conda-forge. Their PGXS needs
+# the compiler that they were built with.
 
 create_conda_postgres() {
 	if ! command -v micromamba >/dev/null; then
@@ -7,10 +8,7 @@ create_conda_postgres() {
 		return 1
 	fi
 	micromamba create --quiet --yes --prefix "$1" --channel conda-forge \
-		"postgresql=${1##*-}" librdkafka
-
-	# Some builds were configured on a C library that still had this header.
-	echo '#include <locale.h>' >"$1/include/xlocale.h"
+		"postgresql=${1##*-}" librdkafka jansson pcre2 libcurl zlib gcc
 }
 
 # Prints the settings, for env, that make test/run use that version.
@@ -20,5 +18,5 @@ conda_postgres() {
 	fill_once "$folder" create_conda_postgres >&2 || return
 	echo "PG_CONFIG=$folder/bin/pg_config"
 	echo "PKG_CONFIG_PATH=$folder/lib/pkgconfig"
-	echo CC=gcc
+	echo "CC=$folder/bin/gcc"
 }
