@@ -1,6 +1,6 @@
 # shellcheck shell=bash
-# Other versions of PostgreSQL, each with a current librdkafka, from conda-forge. Their PGXS needs
-# the compiler that they were built with.
+# Other versions of PostgreSQL, each with a current librdkafka, from conda-forge. Their PGXS passes
+# flags that need a current compiler.
 
 create_conda_postgres() {
 	if ! command -v micromamba >/dev/null; then
@@ -9,6 +9,9 @@ create_conda_postgres() {
 	fi
 	micromamba create --quiet --yes --prefix "$1" --channel conda-forge \
 		"postgresql=${1##*-}" librdkafka jansson pcre2 libcurl zlib gcc
+
+	# Some builds were configured on a C library that still had this header.
+	echo '#include <locale.h>' >"$1/include/xlocale.h"
 }
 
 # Prints the settings, for env, that make test/run use that version.
