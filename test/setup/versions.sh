@@ -18,6 +18,11 @@ create_conda_postgres() {
 conda_postgres() {
 	local folder=$CACHE/postgresql-$1
 
+	# Root's servers run as another user, who cannot read root's home.
+	if [ "$(id -u)" = 0 ]; then
+		folder=/var/cache/pg_kafka_sink/postgresql-$1
+		mkdir -p "$(dirname "$folder")"
+	fi
 	fill_once "$folder" create_conda_postgres >&2 || return
 	echo "PG_CONFIG=$folder/bin/pg_config"
 	echo "PKG_CONFIG_PATH=$folder/lib/pkgconfig"
