@@ -15,7 +15,7 @@
 #include "runtime/failure.h"
 #include "runtime/window.h"
 
-/* A window's documents should stay in the processor's cache. */
+/* A window's rows should stay in the processor's cache. */
 #define WINDOW_MESSAGES 1024
 #define WINDOW_BYTES (1024 * 1024)
 #define WINDOW_BLOCK ((Size) 256 * 1024)
@@ -300,6 +300,8 @@ batch_run(Batch *batch)
 
 	window->context = AllocSetContextCreate(CurrentMemoryContext, "kafka_sink window", 0,
 											WINDOW_BLOCK, WINDOW_BLOCK);
+	window->slice_context = AllocSetContextCreate(CurrentMemoryContext, "kafka_sink slice", 0,
+												  WINDOW_BLOCK, WINDOW_BLOCK);
 	window->attempt_context =
 		AllocSetContextCreate(CurrentMemoryContext, "kafka_sink attempt", ALLOCSET_DEFAULT_SIZES);
 	batch->settled = 0;
@@ -323,5 +325,6 @@ batch_run(Batch *batch)
 		director.is_finished |= batch->owns_transaction && chain_calls_out(batch->plan->chain);
 	}
 	MemoryContextDelete(window->attempt_context);
+	MemoryContextDelete(window->slice_context);
 	MemoryContextDelete(window->context);
 }

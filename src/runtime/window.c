@@ -23,6 +23,8 @@
 /* Messages that grow by this much in one stage are finished before more are begun. */
 #define MEMORY_BUDGET ((Size) 32 * 1024 * 1024)
 
+#define SLICE_MESSAGES 32
+
 typedef void (*Task)(Window *window);
 
 static inline Work *
@@ -130,14 +132,21 @@ bind_ahead(Window *window, Work *work)
 	}
 }
 
+static inline bool
+is_over_budget(const Window *window)
+{
+	return window->stage_context->mem_allocated > window->memory_limit;
+}
+
+/* Goes on with the stage, up to that entry. */
 static void
-run_stage(Window *window)
+run_stage_until(Window *window, int end)
 {
 	PipelinePlan *plan = window->batch->plan;
 	instr_time start;
 
 	INSTR_TIME_SET_CURRENT(start);
-	for (; window->current < window->end; window->current++)
+	for (; window->current < Min(end, window->end); window->current++)
 	{
 		Work *work = current_work(window);
 
@@ -153,12 +162,61 @@ run_stage(Window *window)
 			run_step(window, &work->messages);
 		else
 			bind_ahead(window, work);
-		if (unlikely(window->context->mem_allocated > window->memory_limit))
+		if (unlikely(is_over_budget(window)))
 			window->end = window->current + 1;
 	}
-	chain_close(plan->chain);
 	if (window->stage == STAGE_PROCESS)
 		add_time_since(&plan->chain->steps[window->step], start);
+}
+
+static void
+run_stage(Window *window)
+{
+	run_stage_until(window, window->end);
+	chain_close(window->batch->plan->chain);
+}
+
+static void
+begin_stage(Window *window, Stage stage, MemoryContext context, int first)
+{
+	/* Were it one budget for all stages, those after a large one would keep a single message. */
+	window->memory_limit = context->mem_allocated + MEMORY_BUDGET;
+	window->stage_context = context;
+	window->stage = stage;
+	window->current = first;
+}
+
+static void
+begin_slice(Window *window, int first)
+{
+	MemoryContextReset(window->slice_context);
+	window->slice_start = first;
+	window->step = -1;
+	begin_stage(window, STAGE_DECODE, window->slice_context, first);
+}
+
+/*
+ * Takes a few messages at a time through all stages and keeps only their rows, so that documents
+ * never leave the processor's cache.  After an error it goes on from where it was.
+ */
+static void
+run_slices(Window *window)
+{
+	while (window->slice_start < window->end && window->is_bound)
+	{
+		MemoryContextSwitchTo(window->stage_context);
+		run_stage_until(window, window->slice_start + SLICE_MESSAGES);
+		if (window->stage == STAGE_CONVERT)
+			begin_slice(window, window->current);
+		else if (++window->step < window->independent_steps)
+			begin_stage(window, STAGE_PROCESS, window->slice_context, window->slice_start);
+		else
+		{
+			begin_stage(window, STAGE_CONVERT, window->context, window->slice_start);
+			window->memory_limit = MEMORY_BUDGET;
+		}
+	}
+	chain_close(window->batch->plan->chain);
 }
 
 static void
@@ -183,15 +241,12 @@ can_end_before_outage(const Window *window, const ErrorData *error)
 		   ERRCODE_TO_CATEGORY(error->sqlerrcode) == ERRCODE_CONNECTION_EXCEPTION;
 }
 
+/* Runs the task to its end, judging each entry at which it raises an error. */
 static void
-complete_stage(Window *window, Stage stage, Task task)
+complete_task(Window *window, Task task)
 {
 	ErrorData *error;
 
-	/* Were it one budget for all stages, those after a large one would keep a single message. */
-	window->memory_limit = window->context->mem_allocated + MEMORY_BUDGET;
-	window->stage = stage;
-	window->current = window->start;
 	while ((error = try_task(window, task, true)) != NULL)
 	{
 		chain_abandon(window->batch->plan->chain);
@@ -203,20 +258,42 @@ complete_stage(Window *window, Stage stage, Task task)
 			return;
 		}
 		batch_judge(window, window->current, error);
-		if (window->context->mem_allocated > window->memory_limit)
+		if (is_over_budget(window))
 			window->end = window->current + 1;
 	}
 }
 
-void
-window_prepare(Window *window)
+static void
+complete_stage(Window *window, Stage stage, Task task)
+{
+	begin_stage(window, stage, window->context, window->start);
+	complete_task(window, task);
+}
+
+/* Here no message can be blamed for a target that is missing. */
+static void
+lock_default_target(const PipelinePlan *plan)
+{
+	if (plan->pipeline->target)
+		targets_get(plan->targets, NULL);
+}
+
+/* Returns false if the documents turn out to be needed again, to add columns. */
+static bool
+prepare_in_slices(Window *window)
+{
+	lock_default_target(window->batch->plan);
+	begin_slice(window, window->start);
+	complete_task(window, run_slices);
+	return window->is_bound;
+}
+
+static void
+prepare_in_stages(Window *window)
 {
 	PipelinePlan *plan = window->batch->plan;
-	MemoryContext caller = MemoryContextSwitchTo(window->context);
 
-	window->work = palloc0(sizeof(Work) * (window->end - window->start));
-	window->independent_steps = chain_independent_steps(plan->chain);
-	chain_begin_window(plan->chain, window->context);
+	memset(window->work, 0, sizeof(Work) * (window->end - window->start));
 	complete_stage(window, STAGE_DECODE, run_stage);
 	for (window->step = 0; window->step < window->independent_steps; window->step++)
 	{
@@ -224,13 +301,23 @@ window_prepare(Window *window)
 			complete_stage(window, STAGE_PROCESS, gather_requests);
 		complete_stage(window, STAGE_PROCESS, run_stage);
 	}
-
-	/* Here no message can be blamed for a target that is missing. */
-	if (plan->pipeline->target)
-		targets_get(plan->targets, NULL);
-	window->is_bound = window->independent_steps == plan->chain->count;
+	lock_default_target(plan);
 	if (window->is_bound)
 		complete_stage(window, STAGE_CONVERT, run_stage);
+}
+
+void
+window_prepare(Window *window)
+{
+	Chain *chain = window->batch->plan->chain;
+	MemoryContext caller = MemoryContextSwitchTo(window->context);
+
+	window->work = palloc0(sizeof(Work) * (window->end - window->start));
+	window->independent_steps = chain_independent_steps(chain);
+	window->is_bound = window->independent_steps == chain->count;
+	chain_begin_window(chain, window->context);
+	if (!window->is_bound || chain_calls_out(chain) || !prepare_in_slices(window))
+		prepare_in_stages(window);
 	MemoryContextSwitchTo(caller);
 }
 

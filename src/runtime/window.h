@@ -27,6 +27,7 @@ typedef struct Window
 	Batch *batch;
 	MemoryContext result_context; /* the batch's caller's */
 	MemoryContext context;
+	MemoryContext slice_context;
 	MemoryContext attempt_context;
 	int start;
 	int end;
@@ -38,6 +39,8 @@ typedef struct Window
 	/* Where the work is, for when it raises an error. */
 	int current;
 	Stage stage;
+	MemoryContext stage_context;
+	int slice_start;
 	int step;
 	Binding binding;
 	bool has_altered_table;
