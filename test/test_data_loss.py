@@ -108,6 +108,26 @@ def test_a_topic_recreated_under_a_running_worker_is_read_from_its_start(db, top
     assert gaps(db) == [(0, 3, 0)]
 
 
+@pytest.mark.drill
+def test_a_topic_that_is_recreated_and_outgrown_between_two_fetches_is_noticed(
+    db, shared_broker, librdkafka
+):
+    if librdkafka < (2, 4):
+        pytest.skip("this librdkafka does not fetch by topic id")
+    topic = shared_broker.create_topic()
+    topic.produce(numbered([0, 1, 2]))
+    with shared_broker.relay() as relay:
+        db.create_server(relay.address)
+        pipeline = create_pipeline(db, topic)
+        pipeline.wait()
+
+        with relay.silent():
+            recreate(topic, range(100, 109))
+
+        assert "recreated" in pipeline.wait_for_state("failed")["last_error"]
+    assert stored_ids(db) == [0, 1, 2]
+
+
 def test_a_deleted_topic_is_reported_and_the_others_flow(db, kafka, topic):
     other = kafka.create_topic()
     topic.produce(numbered([1]))

@@ -7,6 +7,8 @@
 
 #include <librdkafka/rdkafka.h>
 
+#include "port/atomics.h"
+
 #include "kafka/consumer.h"
 
 #if RD_KAFKA_VERSION < 0x020000ff
@@ -30,6 +32,7 @@ struct Consumer
 	bool uses_scram;
 
 	/* Set by callbacks, which run inside consumer_poll() and must not raise errors. */
+	pg_atomic_uint32 doubts_topics; /* set by other threads */
 	bool is_down;
 	bool is_broken;
 	char reason[REASON_LENGTH];

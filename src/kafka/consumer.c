@@ -26,6 +26,7 @@
 #define RESERVED_DESCRIPTORS 64
 
 #define FIRST_VERSION_WITH_SCRAM_FIX 0x020601ff
+#define UNKNOWN_TOPIC_ID "AAAAAAAAAAAAAAAAAAAAAA"
 #define MAX_TIMESTAMP_MS INT64CONST(9000000000000000)
 
 typedef struct Setting
@@ -51,10 +52,15 @@ static const Setting defaults[] = {
 
 /* These carry the guarantees. */
 static const Setting fixed[] = {
-	{"enable.auto.commit", "false"},	   {"enable.auto.offset.store", "false"},
-	{"enable.partition.eof", "true"},	   {"auto.offset.reset", "error"},
-	{"isolation.level", "read_committed"}, {"check.crcs", "true"},
-	{"allow.auto.create.topics", "false"}, {"log.connection.close", "false"},
+	{"enable.auto.commit", "false"},
+	{"enable.auto.offset.store", "false"},
+	{"enable.partition.eof", "true"},
+	{"auto.offset.reset", "error"},
+	{"isolation.level", "read_committed"},
+	{"check.crcs", "true"},
+	{"allow.auto.create.topics", "false"},
+	{"log.connection.close", "false"},
+	{"debug", "topic"},
 };
 
 static int exit_code = 1;
@@ -73,10 +79,19 @@ exit_at_once(void)
 	_exit(exit_code);
 }
 
-/* Problems come through on_error(), and no log line is worth a call from another thread. */
+/*
+ * librdkafka goes on at the same offset in a topic that was recreated, and only its debug log
+ * tells. It does so before any record of the new topic is queued.  This runs on the library's
+ * threads.
+ */
 static void
-discard_log(const rd_kafka_t *handle, int level, const char *facility, const char *text)
+watch_log(const rd_kafka_t *handle, int level, const char *facility, const char *text)
 {
+	Consumer *consumer = rd_kafka_opaque(handle);
+
+	if ((strcmp(facility, "BROKERUA") == 0 && strstr(text, "Unknown topic")) ||
+		(strstr(text, " changed id from ") && !strstr(text, " from " UNKNOWN_TOPIC_ID)))
+		pg_atomic_exchange_u32(&consumer->doubts_topics, true);
 }
 
 static void
@@ -118,7 +133,7 @@ create_handle(Consumer *consumer, List *options, const char *group)
 		apply_settings(conf, &(Setting){"group.id", group}, 1);
 		consumer->stalls_when_full = rd_kafka_conf_set(conf, "fetch.queue.backoff.ms", "5", reason,
 													   sizeof(reason)) != RD_KAFKA_CONF_OK;
-		rd_kafka_conf_set_log_cb(conf, discard_log);
+		rd_kafka_conf_set_log_cb(conf, watch_log);
 		rd_kafka_conf_set_error_cb(conf, on_error);
 		rd_kafka_conf_set_opaque(conf, consumer);
 		consumer->handle = rd_kafka_new(RD_KAFKA_CONSUMER, conf, reason, sizeof(reason));
@@ -164,6 +179,7 @@ consumer_create(List *options, const char *group)
 
 	Assert(consumer.handle == NULL);
 	keep_freed_memory();
+	pg_atomic_init_u32(&consumer.doubts_topics, false);
 	create_handle(&consumer, options, group);
 	on_proc_exit(remember_exit_code, (Datum) 0);
 	if (atexit(exit_at_once) != 0 || pipe(consumer.wake_pipe) != 0 ||
@@ -326,7 +342,7 @@ consumer_poll(Consumer *consumer, ConsumerEvent *event)
 		if (unlikely(consumer->is_broken))
 			ereport(FATAL, errcode(ERRCODE_CONNECTION_FAILURE),
 					errmsg("Kafka client failed: %s", client_last_problem(consumer)));
-		if (message == NULL)
+		if (message == NULL || unlikely(pg_atomic_read_u32(&consumer->doubts_topics)))
 			return false;
 	} while (message->rkt == NULL);
 
@@ -393,6 +409,12 @@ consumer_take_outage(Consumer *consumer)
 		return NULL;
 	consumer->is_down = false;
 	return client_last_problem(consumer);
+}
+
+bool
+consumer_take_doubt(Consumer *consumer)
+{
+	return pg_atomic_exchange_u32(&consumer->doubts_topics, false);
 }
 
 void

@@ -62,6 +62,9 @@ extern void consumer_wait(Consumer *consumer, long timeout_ms);
 /* Once for each time that no broker could be reached: the reason.  Otherwise NULL. */
 extern char *consumer_take_outage(Consumer *consumer);
 
+/* True if a topic may have been recreated.  Events were dropped, so unassign all before polling. */
+extern bool consumer_take_doubt(Consumer *consumer);
+
 /* For lag dashboards.  Asynchronous, and failure does not matter. */
 extern void consumer_mirror_offsets(Consumer *consumer, const LogPosition *positions, int count);
 

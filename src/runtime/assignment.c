@@ -407,13 +407,14 @@ assignment_tend(Worker *worker)
 	bool is_due;
 	ListCell *cell;
 
-	if (outage)
+	/* After an outage too, since anything may have happened to the topics by its end. */
+	if (consumer_take_doubt(worker->consumer) || outage)
 	{
-		/* Anything may have happened to the topics by the time that we get through again. */
 		foreach(cell, worker->partitions)
 			assignment_release(worker, lfirst(cell));
-		lose_connection(worker, psprintf("could not connect to Kafka: %s", outage));
 	}
+	if (outage)
+		lose_connection(worker, psprintf("could not connect to Kafka: %s", outage));
 	if (worker->survey && survey_advance(worker->survey))
 		finish_survey(worker);
 	if (worker->survey)
