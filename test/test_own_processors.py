@@ -88,6 +88,18 @@ def test_sees_writes_is_inferred_unless_it_is_given(db, topic):
     wait_for_sees_writes(db, *(sees_writes for _, sees_writes in steps))
 
 
+def test_a_query_sees_what_a_function_in_another_step_wrote(db, topic):
+    db.execute("CREATE TABLE seen (id int)")
+    create_step(db, "INSERT INTO seen VALUES (1); RETURN 'true';", returns="jsonb")
+    topic.produce([{}, {}, {}])
+    chain = [{"add_id": {"strategy": "public.f"}}]
+    chain += [{"sql": {"query": "SELECT count(*) AS id FROM seen"}}]
+
+    create_pipeline(db, topic, processors=chain).wait()
+
+    assert stored_ids(db) == [1, 2, 3]
+
+
 def test_a_replaced_function_is_used_by_the_same_worker(db, topic):
     create_step(db, set_note("'old'"), "IMMUTABLE")
     topic.produce(numbered([1]))

@@ -42,6 +42,11 @@ CASES = {
         {"items": [0] * 10_000} | {f"f{n}": 0 for n in range(10_000)},
         "256 MB",
     ),
+    "step_after_explode": (
+        [EXPLODE, {"drop_nulls": {}}],
+        {"items": [0] * 5000, "beside": [0] * 5000},
+        "256 MB",
+    ),
     "long_flattened_names": (
         [{"flatten": {}}],
         {"p" * 100_000: {f"f{n}": 0 for n in range(3000)}},
