@@ -63,6 +63,14 @@ CALL configure('parent');
 SELECT send(E'{"id": 1, "note": "new"}\n{"id": 2, "note": "new"}');
 SELECT tableoid::regclass, * FROM parent ORDER BY id;
 
+-- A default that reads the table sees the batch's earlier rows.
+CREATE TABLE ranked (id int, rank int);
+CREATE FUNCTION next_rank() RETURNS int RETURN (SELECT coalesce(max(rank), 0) + 1 FROM ranked);
+ALTER TABLE ranked ALTER rank SET DEFAULT next_rank();
+CALL configure('ranked', '{}', 'insert');
+SELECT send(E'{"id": 1}\n{"id": 2}\n{"id": 3, "rank": 10}\n{"id": 4}');
+TABLE ranked ORDER BY id;
+
 -- version_column
 CREATE TABLE versioned (id int PRIMARY KEY, at date, note text);
 INSERT INTO versioned VALUES (1, NULL, 'oldest'), (2, '2030-01-01', 'newest');
