@@ -17,6 +17,7 @@ OBJS = $(SOURCES:.c=.o)
 SCHEMA_FIRST = src/schema/message.sql src/schema/catalog.sql
 SCHEMA = $(SCHEMA_FIRST) $(filter-out $(SCHEMA_FIRST),$(sort $(wildcard src/schema/*.sql)))
 DATA_built = $(EXTENSION)--$(EXTVERSION).sql
+DATA = $(wildcard src/schema/updates/*.sql)
 
 REGRESS = $(sort $(basename $(notdir $(wildcard sql/*.sql))))
 REGRESS_OPTS = --load-extension=$(EXTENSION) --encoding=UTF8 --no-locale
@@ -59,6 +60,7 @@ EXTRA_CLEAN = $(OBJS:.o=.d) src/runtime/conditions.inc
 override with_llvm = no
 
 include $(PGXS)
+-include packaging/targets.mk
 
 $(DATA_built): $(SCHEMA)
 	cat $^ > $@
