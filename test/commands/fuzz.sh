@@ -1,0 +1,7 @@
+# shellcheck shell=bash
+# make fuzz [FUZZ_SECONDS=600] [FUZZ_TARGETS='json csv avro protobuf descriptor'] [FUZZ_JOBS=N]
+
+need_build_tools
+need_python
+need_packages clang libclang-rt-dev
+exec "$VENV/bin/python" -m fuzz "$@"
