@@ -25,6 +25,9 @@ suggest_format(void *arg)
 {
 	const Reading *reading = arg;
 
+	/* One NUL does not make a text binary, and that error has its own hint. */
+	if (geterrcode() == ERRCODE_UNTRANSLATABLE_CHARACTER && !has_registry_header(reading->bytes))
+		return;
 	if (ERRCODE_TO_CATEGORY(geterrcode()) == ERRCODE_DATA_EXCEPTION)
 		wrong_format_errhint(reading->decoder, reading->bytes);
 }

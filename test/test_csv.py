@@ -1,0 +1,114 @@
+"""CSV as programs and people write it gives the clean rows, or an error that names the cause."""
+
+import csv
+import io
+from random import Random
+
+import psycopg
+import pytest
+
+from harness.documents import decode, random_text
+from harness.pipeline import create_pipeline
+
+ROWS = [{"id": "1", "note": "a b"}, {"id": "2", "note": None}]
+COLUMNS = {"columns": ["id", "note"]}
+
+
+def read(db, text, **options):
+    return decode(db, text if isinstance(text, bytes) else text.encode(), "csv", csv=options)
+
+
+def test_what_pythons_writer_writes_is_read_back(db):
+    for seed in range(300):
+        random = Random(seed)
+        names = [f"c{number}" for number in range(random.choice([1, 3, 100]))]
+        rows = [{name: random_text(random) + "x" for name in names} for _ in range(3)]
+        delimiter, quote = random.choice(",;\t|a"), random.choice("\"'")
+        dialect = {"quoting": random.choice([csv.QUOTE_MINIMAL, csv.QUOTE_ALL]), "quotechar": quote}
+        text = io.StringIO()
+        writer = csv.DictWriter(text, names, delimiter=delimiter, **dialect)
+        writer.writeheader()
+        writer.writerows(rows)
+        assert read(db, text.getvalue(), delimiter=delimiter, quote=quote) == rows
+
+
+SPELLINGS = [
+    ("id,note\n1,a b\n2,", {}),
+    ("\ufeffid,note\r\n1,a b\r\n2,\r\n", {}),
+    ("id,note\r1,a b\r2,\r", {}),
+    ("\nid,note\n\n1,a b\n,\n  \n2,\n\n", {}),
+    ('"id","note"\n"1", "a b" \n"2",', {}),
+    ("id, note\n1, a b\n2, ", {}),
+    ("sep=;\r\nid;note\r\n1;a b\r\n2;", {}),
+    ("1,a b\n2,", COLUMNS),
+    ("NOTE,Id\na b,1\n,2", COLUMNS),
+    ("No.,Remark\n1,a b\n2,", COLUMNS | {"header": True}),
+    (" 1 , a b\n2,NULL", COLUMNS | {"trim": True, "null": ["NULL", ""]}),
+]
+
+
+def test_spellings_of_the_same_rows(db):
+    for text, options in SPELLINGS:
+        assert read(db, text, **options) == ROWS, text
+
+
+def test_quotes_keep_a_value_from_being_null(db):
+    assert read(db, 'a,b,\n"",,5" nail') == [{"a": "", "b": None, "column_3": '5" nail'}]
+    assert read(db, 'a,b,c\n\\N,"\\N",', null="\\N") == [{"a": None, "b": "\\N", "c": ""}]
+    assert read(db, 'a\n"x', quote="") == [{"a": '"x'}]
+    assert read(db, "id,note", **COLUMNS, header=False) == [{"id": "id", "note": "note"}]
+
+
+def test_decimal_comma_changes_only_numbers(db):
+    text = "a;b;c;d\n-1.234,50;0,5;10.100.100.100;x, y"
+    assert read(db, text, delimiter=";", decimal_comma=True) == [
+        {"a": "-1234.50", "b": "0.5", "c": "10.100.100.100", "d": "x, y"}
+    ]
+    assert read(db, "a;b\n1.234;1,2", delimiter=";", decimal_comma=["a"]) == [
+        {"a": "1234", "b": "1,2"}
+    ]
+
+
+def test_a_key_is_one_row(db):
+    assert decode(db, b"1,x", "csv", True, csv={"key_columns": ["a", "b"]}) == {"a": "1", "b": "x"}
+
+
+BAD_MESSAGES = {
+    "other delimiter": ("a;b\n1;2", {}, 'perhaps to ";"'),
+    "tabs": ("1\tx", COLUMNS, r'perhaps to "\\t"'),
+    "short row": ('a,b\n"1\n",2\n3', {}, "line 4: expected 2 fields, found 1"),
+    "no header": ("1,x", {}, 'set "columns"'),
+    "repeated name": ("a,a\n1,2", {}, 'has "a" twice'),
+    "open quote": ('a\n"x', {}, "does not end"),
+    "text after quote": ('a\n"x"y', {}, "text follows"),
+    "ambiguous number": ("a\n1.234", {"decimal_comma": True}, "could be a number or text"),
+    "empty": ("", COLUMNS, "empty"),
+    "JSON": ('{"id":1,"note":2}', COLUMNS, 'Set value_format to "json"'),
+    "NUL": ("1,a\0b", COLUMNS, 'option "nul"'),
+    "Latin-1": (b"1,caf\xe9", COLUMNS, "not valid UTF-8"),
+    "UTF-16": ("1,x".encode("utf-16"), COLUMNS, "UTF-16"),
+    "many fields": ("," * 1_000_000, {}, "more than 10000 fields"),
+    "many rows": ("a\n" + "1\n" * 100_001, {}, "at most 100000 rows"),
+    "no columns": ("1", {"header": False}, "is needed where there is no header"),
+    "long delimiter": ("1", {"delimiter": "||"}, "one ASCII character"),
+}
+
+
+@pytest.mark.parametrize("name", BAD_MESSAGES)
+def test_bad_input_is_a_data_error_that_names_the_cause(db, name):
+    text, options, cause = BAD_MESSAGES[name]
+    with pytest.raises(psycopg.DataError, match=cause):
+        read(db, text, **options)
+
+
+def test_csv_read_as_json_is_told_its_format(db):
+    with pytest.raises(psycopg.DataError, match='set value_format to "csv"'):
+        decode(db, b"1,x", "json")
+
+
+def test_each_line_is_a_row_and_a_message_stands_or_falls_whole(db, topic, table):
+    topic.produce([b"id,note\r\n1,a\r\n2,b\r\n", b"3,c\nfour,d", b"id,note", None, b"5,"])
+    pipeline = create_pipeline(db, topic, value_format="csv", options={"csv": COLUMNS})
+    pipeline.wait()
+    assert db.rows("SELECT id, note FROM t ORDER BY id") == [(1, "a"), (2, "b"), (5, None)]
+    assert pipeline.counts() == (2, 2, 1)
