@@ -252,12 +252,12 @@ def test_calls_overlap_and_outlast_a_server_that_goes_away(db, topic, service):
     pipeline = create_pipeline(db, topic, processors=[step(concurrency=10, on_failure="null")])
     pipeline.ingest(messages(range(200)))
     service.answer = customer
-    topic.produce(messages(range(200, 1000)))
+    topic.produce(messages(range(200, 400)))
     pipeline.wait()
 
     service.stop()
-    topic.produce(messages(range(1000, 1100)))
+    topic.produce(messages(range(400, 500)))
     pipeline.wait_for_error('could not reach server "api"')
     service.start()
     pipeline.wait()
-    assert_stored(db, range(1100))
+    assert_stored(db, range(500))

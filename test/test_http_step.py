@@ -331,6 +331,8 @@ def test_a_worker_holds_no_lock_on_the_target_while_it_waits_and_can_be_paused(d
     def look_at_locks(request):
         if request.id % 20 == 0:
             held.update(watcher.column("SELECT mode FROM pg_locks WHERE relation = 't'::regclass"))
+            # So the next window starts by compiling the pipeline again.
+            watcher.execute(f"ALTER SERVER api VERSION '{request.id}'")
         return service.stall(request) if request.id == 100 else customer(request)
 
     watcher = db.session()

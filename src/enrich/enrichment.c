@@ -388,7 +388,7 @@ try_work(Work work, Step *step, Message *message)
 	MemoryContext caller = CurrentMemoryContext;
 	ResourceOwner owner = CurrentResourceOwner;
 	ErrorData *volatile error = NULL;
-	Doc result;
+	volatile Doc result = DOCUMENT_ABSENT;
 
 	if (!self->null_on_failure)
 		return work(step, message);
