@@ -5,7 +5,7 @@ import itertools
 import pytest
 
 from harness.numbered import before_insert, numbered, stored_ids, wait_for_blocked_worker
-from harness.pipeline import create_pipeline
+from harness.pipeline import create_pipeline, running_workers
 from harness.wait import wait_until, wait_until_equal
 
 pytestmark = pytest.mark.usefixtures("table")
@@ -120,3 +120,14 @@ def test_a_broker_that_is_down_is_reported_and_waited_for(db, broker):
         assert pipeline.counts() == (2, 0, 0)
         pipeline.wait_for_state("running")
     assert stored_ids(db) == [1, 1, 2, 2]
+
+
+@pytest.mark.drill
+def test_a_worker_that_gets_no_answer_for_long_makes_way_for_a_new_client(db, no_broker):
+    pipeline = create_pipeline(db, "topic")
+    pipeline.wait_for_state("retrying")
+    (first,) = running_workers(db)
+
+    wait_until(lambda: set(running_workers(db)) - {first}, timeout=150)
+
+    assert "Kafka" in pipeline.wait_for_state("retrying")["last_error"]

@@ -18,6 +18,9 @@
 #define SURVEY_INTERVAL_MS 2000
 #define SURVEY_RETRY_MS 250
 
+/* A client can fail to find a cluster that is back, where a new one would. */
+#define NEW_CLIENT_AFTER_MS 60000
+
 Partition *
 assignment_find(const Worker *worker, const char *topic, int32 number)
 {
@@ -341,8 +344,14 @@ apply_survey(Worker *worker, const Survey *survey)
 	if (survey->error)
 	{
 		lose_connection(worker, survey->error);
+		if (worker->unanswered_since == 0)
+			worker->unanswered_since = GetCurrentTimestamp();
+		if (TimestampDifferenceExceeds(worker->unanswered_since, GetCurrentTimestamp(),
+									   NEW_CLIENT_AFTER_MS))
+			worker_step_down(worker);
 		return;
 	}
+	worker->unanswered_since = 0;
 	if (!worker->has_origin)
 		resolve_start(worker, survey);
 	add_new_partitions(worker, survey);

@@ -125,9 +125,8 @@ worker_record_survival(Worker *worker)
 	worker->has_survived = is_recorded;
 }
 
-/* For a successor to take over, without this start counting as a crash. */
-static void
-step_down(Worker *worker)
+void
+worker_step_down(Worker *worker)
 {
 	AbortOutOfAnyTransaction();
 	worker_record_survival(worker);
@@ -157,7 +156,7 @@ worker_refresh_plan(Worker *worker)
 		return;
 	plan = plan_compile(worker->pipeline);
 	if (worker->consumer && strcmp(worker->connection, connection_text(plan)) != 0)
-		step_down(worker);
+		worker_step_down(worker);
 	MemoryContextSetParent(plan->context, TopMemoryContext);
 	if (worker->plan)
 		MemoryContextDelete(worker->plan->context);
@@ -306,7 +305,7 @@ work_once(Worker *worker)
 		ProcessConfigFile(PGC_SIGHUP);
 	}
 	if (!setting_enabled)
-		step_down(worker);
+		worker_step_down(worker);
 	if (worker->pipeline == NULL)
 		load_pipeline(worker);
 

@@ -66,6 +66,7 @@ typedef struct Worker
 	List *partitions;
 	Survey *survey;
 	TimestampTz next_survey;
+	TimestampTz unanswered_since; /* 0 unless the last survey failed */
 	bool has_origin;
 	bool has_surveyed;
 	uint64 survey_ticket;
@@ -115,6 +116,9 @@ extern bool worker_has_tried_all(const Worker *worker);
 /* Says that this start did not end in a crash, if that can be done without waiting. */
 extern void worker_record_survival(Worker *worker);
 
+/* Exits for a successor to take over, without this start counting as a crash. */
+extern void worker_step_down(Worker *worker) __attribute__((noreturn));
+
 /* Fails the pipeline.  The text must hold no data from messages; the detail, if any, may. */
 extern void worker_fail(Worker *worker, const char *text, const char *detail)
 	__attribute__((noreturn));
@@ -140,7 +144,7 @@ extern void commit_batch(Worker *worker);
 extern void commit_mirror_offsets(Worker *worker);
 
 /* report.c */
-extern bool report_attach(Worker *worker, int slot);
+extern bool report_attach(Worker *worker, int index);
 
 /* Exits.  With "is_obsolete", no successor starts until a probe wants one. */
 extern void report_exit(bool is_obsolete) __attribute__((noreturn));

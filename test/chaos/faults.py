@@ -48,7 +48,8 @@ def restart_postgres(scene: Scene) -> None:
 
 
 def restart_broker(scene: Scene) -> None:
-    scene.broker.restart(kill=scene.random.random() < 0.5)
+    with scene.stream.held():
+        scene.broker.restart(kill=scene.random.random() < 0.5)
 
 
 def cut_connections(scene: Scene) -> None:

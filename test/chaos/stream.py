@@ -4,6 +4,7 @@ import itertools
 import json
 import threading
 from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import NamedTuple
 
 from confluent_kafka import OFFSET_BEGINNING, KafkaError, KafkaException, TopicPartition
@@ -14,6 +15,7 @@ from harness.wait import TIMEOUT
 
 PATIENCE = 6 * TIMEOUT
 
+_PRODUCER = {"topic.metadata.refresh.interval.ms": 1000, "queue.buffering.max.messages": 0}
 _BURST = 40
 _BURSTS_PER_SECOND = 40
 _KEYS_PER_PARTITION = 50
@@ -44,7 +46,8 @@ class Stream:
         self.topic = topic
         self.partitions = partitions
         self.sent = 0
-        self._producer = topic.kafka.new_producer({"topic.metadata.refresh.interval.ms": 1000})
+        self._producer = topic.kafka.new_producer(_PRODUCER)
+        self._turn = threading.Lock()
         self._is_ending = threading.Event()
         self._thread = threading.Thread(target=self._produce, daemon=True)
 
@@ -59,6 +62,14 @@ class Stream:
     def finish(self) -> None:
         self.__exit__()
         assert self._producer.flush(PATIENCE) == 0
+
+    @contextmanager
+    def held(self) -> Iterator[None]:
+        """Goes on with a new producer, since one does not always find a broker again."""
+        with self._turn:
+            assert self._producer.flush(PATIENCE) == 0
+            yield
+            self._producer = self.topic.kafka.new_producer(_PRODUCER)
 
     def add_partition(self) -> None:
         self.topic.grow_to(self.partitions + 1)
@@ -86,10 +97,11 @@ class Stream:
     def _produce(self) -> None:
         numbers = itertools.count()
         while not self._is_ending.wait(1 / _BURSTS_PER_SECOND):
-            for number in itertools.islice(numbers, _BURST):
-                partition = number % self.partitions
-                self._producer.produce(
-                    self.topic.name, _value(number, partition), partition=partition
-                )
-                self.sent += 1
-            self._producer.poll(0)
+            with self._turn:
+                for number in itertools.islice(numbers, _BURST):
+                    partition = number % self.partitions
+                    self._producer.produce(
+                        self.topic.name, _value(number, partition), partition=partition
+                    )
+                    self.sent += 1
+                self._producer.poll(0)
