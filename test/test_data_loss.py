@@ -128,6 +128,7 @@ def test_a_topic_that_is_recreated_and_outgrown_between_two_fetches_is_noticed(
     assert stored_ids(db) == [0, 1, 2]
 
 
+@pytest.mark.drill
 def test_a_deleted_topic_is_reported_and_the_others_flow(db, kafka, topic):
     other = kafka.create_topic()
     topic.produce(numbered([1]))

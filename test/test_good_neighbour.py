@@ -50,6 +50,7 @@ def test_janssons_json_object_is_not_used_since_the_servers_would_be_called(inst
     assert "json_object" not in [name.split("@")[0] for name in imports]
 
 
+@pytest.mark.drill
 def test_a_backlog_that_keeps_filling_the_queue_is_read_without_stalls(db, topic):
     db.execute(
         "ALTER SERVER kafka OPTIONS"

@@ -51,6 +51,7 @@ def test_a_parallel_restore_brings_back_all_state_and_stays_paused(
     assert [letter["raw_value"] for letter in restored.dead_letters()] == [b"bad", b"worse"]
 
 
+@pytest.mark.drill
 def test_a_dump_in_mid_stream_has_the_offsets_of_its_rows(postgres, new_database, db, topic):
     topic.produce(numbered(range(3000)))
     create_pipeline(db, topic, options={"batch_size": 2})
@@ -284,6 +285,7 @@ def test_a_file_that_may_not_grow_is_an_outage(db, topic):
     assert pipeline.counts() == (1000, 0, 0)
 
 
+@pytest.mark.drill
 def test_a_read_only_database_is_waited_for(db, topic):
     db.execute(f"ALTER DATABASE {db.name} SET default_transaction_read_only = on")
     topic.produce(numbered([1]))

@@ -39,6 +39,7 @@ def test_two_servers_hold_a_sharded_topic_between_them_exactly_once(installation
             assert len(pipeline.worker_pids()) == 2
 
 
+@pytest.mark.drill
 def test_partitions_change_hands_between_shards_as_the_manual_says(new_database, db, kafka):
     topic = kafka.create_topic(partitions=2)
     other = new_database()
@@ -100,6 +101,7 @@ def test_a_pipeline_can_be_stopped_when_workers_have_taken_every_process(postgre
     assert waiting.counts() == (1, 0, 0)
 
 
+@pytest.mark.drill
 def test_workers_that_deadlock_on_shared_rows_get_through(db, kafka):
     db.execute(f"ALTER DATABASE {db.name} SET deadlock_timeout = '20ms'")
     db.execute(
