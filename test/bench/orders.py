@@ -1,5 +1,6 @@
 """Order events, in each of the shapes in which the benchmark sends them."""
 
+import zlib
 from datetime import datetime, timedelta
 from random import Random
 from typing import Any
@@ -61,7 +62,7 @@ def event(order: Row) -> bytes:
 def event_and_bad_ones(order: Row) -> bytes:
     """One line, and after 1% of them another: in turn a bad value, or a duplicate key."""
     # Scattered as by chance, but the same in every run.
-    draw = Random(order["order_id"]).randrange(200)
+    draw = zlib.crc32(order["customer_email"].encode()) % 200
     if draw > 1:
         return event(order)
     return event(order) + b"\n" + event(order | {"total": "a lot"} if draw else order)
