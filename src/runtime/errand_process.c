@@ -115,6 +115,10 @@ await_event(Consumer *consumer, ConsumerEvent *event)
 	CHECK_FOR_INTERRUPTS();
 	while (!consumer_poll(consumer, event))
 	{
+		if (consumer_take_doubt(consumer))
+			ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+					errmsg("a topic was deleted or recreated while it was being read"),
+					errhint("Try again."));
 		if (TimestampDifferenceExceeds(since, GetCurrentTimestamp(), SILENCE_LIMIT_MS))
 		{
 			char *outage = consumer_take_outage(consumer);

@@ -10,13 +10,12 @@
  */
 #include "postgres.h"
 
-#include "access/xact.h"
 #include "miscadmin.h"
 #include "portability/instr_time.h"
 #include "utils/memutils.h"
 #include "utils/snapmgr.h"
 
-#include "runtime/failure.h"
+#include "message/subtransaction.h"
 #include "runtime/owner.h"
 #include "runtime/window.h"
 
@@ -39,34 +38,21 @@ current_is_pending(const Window *window)
 	return window->batch->entries[window->current].outcome == OUTCOME_PENDING;
 }
 
+static void
+run_task(void *arg)
+{
+	Window *window = arg;
+
+	PushActiveSnapshot(GetTransactionSnapshot());
+	window->task(window);
+	PopActiveSnapshot();
+}
+
 static ErrorData *
 try_task(Window *window, Task task, bool keep)
 {
-	MemoryContext caller = CurrentMemoryContext;
-	ResourceOwner owner = CurrentResourceOwner;
-	ErrorData *volatile error = NULL;
-
-	BeginInternalSubTransaction(NULL);
-	MemoryContextSwitchTo(caller);
-	PG_TRY();
-	{
-		PushActiveSnapshot(GetTransactionSnapshot());
-		task(window);
-		PopActiveSnapshot();
-		if (keep)
-			ReleaseCurrentSubTransaction();
-		else
-			RollbackAndReleaseCurrentSubTransaction();
-	}
-	PG_CATCH();
-	{
-		error = failure_take(caller);
-		RollbackAndReleaseCurrentSubTransaction();
-	}
-	PG_END_TRY();
-	MemoryContextSwitchTo(caller);
-	CurrentResourceOwner = owner;
-	return error;
+	window->task = task;
+	return subtransaction_try(run_task, window, keep);
 }
 
 static void

@@ -37,6 +37,7 @@ typedef struct Window
 	bool is_bound;	   /* the rows are ready, and attempts need only write them */
 
 	/* Where the work is, for when it raises an error. */
+	void (*task)(struct Window *window);
 	int current;
 	Stage stage;
 	MemoryContext stage_context;

@@ -1,0 +1,19 @@
+/*
+ * subtransaction.h
+ *	  Catching an error safely.
+ */
+#ifndef KAFKA_SINK_SUBTRANSACTION_H
+#define KAFKA_SINK_SUBTRANSACTION_H
+
+typedef void (*SubtransactionWork)(void *arg);
+
+/*
+ * Runs the work in a subtransaction, which is rolled back after an error, or unless "keep". Returns
+ * the error, or NULL.  What the work allocates in the current memory context stays.
+ */
+extern ErrorData *subtransaction_try(SubtransactionWork work, void *arg, bool keep);
+
+/* In a PG_CATCH block: takes the error, into the given context. */
+extern ErrorData *error_take(MemoryContext context);
+
+#endif
