@@ -231,6 +231,15 @@ def test_descriptors_are_fetched_at_first_use_and_bad_ones_blame_no_message(db, 
     assert_stored(db, range(10))
 
 
+def test_fetching_descriptors_fails_over_after_a_500(db, service):
+    with WebService() as sick, WebService() as well:
+        sick.answer = lambda _: (500, b"")
+        well.answer = lambda _: (200, DESCRIPTORS.SerializeToString())
+        create_http_server(db, f"{sick.url},{well.url}", "stencil")
+        source = {"descriptor_set": None, "descriptor_server": "stencil", "descriptor_url": "/d"}
+        assert note(db, **source) == "name 1"
+
+
 def test_mistakes_in_the_config_are_refused(db, service):
     for config, message in [
         ({"method": "crm.Customers/Watch"}, "only unary"),

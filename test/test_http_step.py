@@ -101,6 +101,9 @@ def test_message_data_stays_in_its_place(db, service):
             enrich(db, step, {"id": id})
     with pytest.raises(FAILURE, match="control character"):
         enrich(db, step, {"id": 1, "h": "a\r\nX-B: b"})
+    for value in [{"id": "x" * 2_000_000}, {"id": 1, "h": "x" * 2_000_000}]:
+        with pytest.raises(FAILURE, match="take more than"):
+            enrich(db, step, value)
     for value in [{}, {"id": None}, {"id": ""}]:
         assert enrich(db, step, value) == value | {"note": None}
     assert service.paths() == [f"/{escaped}/x?q={escaped}&r="]
@@ -356,6 +359,7 @@ def test_elasticsearch_tells_a_missing_document_from_an_outage(db, service):
     no_index = (404, {"error": {"type": "index_not_found_exception"}})
     for reply, error in [
         (no_index, OUTAGE),
+        ((404, b"<h1>no route</h1>"), OUTAGE),
         ((401, {}), OUTAGE),
         ((500, {}), FAILURE),
         ((200, b"{"), FAILURE),
@@ -363,6 +367,15 @@ def test_elasticsearch_tells_a_missing_document_from_an_outage(db, service):
         service.answer = lambda _, reply=reply: reply
         with pytest.raises(error):
             find({"id": 1})
+    service.answer = lambda _: no_index
+    by_path = {"index": None, "id": None, "path": "/people/_search?q={value.id}"}
+    assert find({"id": 1}, **by_path | {"path": "/people-{value.id}/_search"})["n"] is None
+    for reply in [no_index, (200, {"timed_out": True}), (200, {"_shards": {"failed": 1}})]:
+        service.answer = lambda _, reply=reply: reply
+        with pytest.raises(OUTAGE):
+            find({"id": 1}, **by_path)
+    service.answer = lambda _: (200, {"timed_out": False, "_shards": {"failed": 0}, "_source": 1})
+    assert find({"id": 1}, **by_path)["n"] == 1
     for index in ["_all", "a,b", "*"]:
         with pytest.raises(FAILURE, match="not the name of an index"):
             find({"id": 1, "i": index}, index="{value.i}")

@@ -148,6 +148,16 @@ def test_a_local_lookup_is_checked_and_has_its_callers_rights(db):
         enrich(db.session(db.create_role()), {"lookup": BY_ID | {"on_failure": "null"}}, {"id": 1})
 
 
+def test_the_other_servers_own_settings_change_no_value(db, other):
+    for setting in ["TimeZone = 'Asia/Tokyo'", "bytea_output = escape", "extra_float_digits = 0"]:
+        other.execute(f"ALTER ROLE {other.reader} SET {setting}")
+    query = "SELECT ROW($1::timestamptz, 'a'::bytea, 0.1::float8 + 0.2) AS name"
+    for zone, offset in [("UTC", "+00:00"), ("Europe/Paris", "+01:00")]:
+        db.execute(f"SET TimeZone = '{zone}'")
+        row = enrich(db, remote(query=query), {"id": "2024-01-01 10:00"})["note"]
+        assert row == {"f1": f"2024-01-01T10:00:00{offset}", "f2": "\\x61", "f3": 0.1 + 0.2}
+
+
 def test_queries_overlap_up_to_concurrency_on_kept_connections(db, no_broker, other):
     pipeline = create_pipeline(db, "x", processors=[remote(concurrency=3)], enabled=False)
     with ThreadPoolExecutor() as pool, other.connection.transaction():

@@ -277,10 +277,17 @@ static Doc
 read_reply(Enrichment *self, Request *request)
 {
 	Doc *values = palloc(sizeof(Doc) * self->output.len);
+	Bytes reply;
 
 	if (request->state == REQUEST_NOT_FOUND)
 		return self->nulls;
-	self->service->read(self, request->reply, values);
+
+	/* A reply that raises an error must not stay in the window either. */
+	reply = bytes_copy(request->reply.data, request->reply.len);
+	pfree(unconstify(char *, request->reply.data));
+	request->state = REQUEST_FAILED;
+	request->problem = "the server's reply cannot be decoded";
+	self->service->read(self, reply, values);
 	return make_fields(self, values);
 }
 
@@ -293,9 +300,6 @@ finish(Step *step, Request *request, Doc fields, MemoryContext context)
 	keep_fields(request, jsonb, context);
 	if (uses_cache(step))
 		result_cache_put(&request->key, jsonb, ((Enrichment *) step->state)->cache_ttl);
-	if (request->reply.data)
-		pfree(unconstify(char *, request->reply.data));
-	request->reply = (Bytes){0};
 }
 
 static Doc

@@ -4,9 +4,12 @@
  */
 #include "postgres.h"
 
+#include "utils/memutils.h"
+
 #include "decode/json_reader.h"
 #include "enrich/web_step.h"
 #include "message/document_jsonb.h"
+#include "message/number.h"
 
 typedef struct HttpStep
 {
@@ -17,6 +20,8 @@ typedef struct HttpStep
 	/* Instead of the path. */
 	Template *index;
 	Template *id;
+
+	bool message_names_index;
 } HttpStep;
 
 static char *
@@ -30,7 +35,7 @@ document_path(const HttpStep *self, Message *message)
 		return NULL;
 
 	/* These name an API, or several indexes. */
-	if (!template_is_constant(self->index) && (index[0] == '_' || strpbrk(index, "*,<:")))
+	if (self->message_names_index && (index[0] == '_' || strpbrk(index, "*,<:")))
 		ereport(ERROR, errcode(ERRCODE_DATA_EXCEPTION),
 				errmsg("\"%s\" is not the name of an index", index));
 	initStringInfo(&path);
@@ -127,26 +132,70 @@ const Processor processor_http = {
 	"http", NAMES(ENRICHMENT_KEYS, "method", "path", "headers", "body"), .compile = compile_http,
 	.change = enrichment_apply, .gather = enrichment_gather};
 
-/* A missing document is an answer.  A missing index that the step itself names is not. */
+static void
+report_outage(const HttpStep *self, Request *request, const char *problem, const char *hint)
+{
+	request->state = REQUEST_OUTAGE;
+	request->problem = psprintf("server \"%s\" %s", self->web.server->name, problem);
+	request->hint = hint;
+}
+
+/* Only Elasticsearch can say that a document is missing; any proxy before it can say 404. */
+static void
+judge_not_found(const HttpStep *self, Doc reply, Request *request)
+{
+	Doc found = document_get_named(reply, "found");
+	Doc error = document_get_named(document_get_named(reply, "error"), "type");
+	bool lacks_index = document_is_string(error, "index_not_found_exception");
+
+	if ((found.kind == DOC_BOOL && !found.len) ||
+		document_is_string(error, "resource_not_found_exception") ||
+		(lacks_index && self->message_names_index))
+		request->state = REQUEST_NOT_FOUND;
+	else if (lacks_index)
+		report_outage(self, request, "does not have the index",
+					  "Create the index, or set \"tolerate\" to \"404\".");
+	else
+		report_outage(self, request, "answered with status 404, but not as Elasticsearch does",
+					  "Check the server's url, and the path.");
+}
+
+/* The hit may be on a shard that did not answer. */
+static bool
+is_partial_search(Doc reply)
+{
+	Doc timed_out = document_get_named(reply, "timed_out");
+	Doc failed = document_get_named(document_get_named(reply, "_shards"), "failed");
+
+	return (timed_out.kind == DOC_BOOL && timed_out.len) ||
+		   (failed.kind == DOC_NUMBER && !number_is_zero(failed));
+}
+
 static void
 judge_elasticsearch(WebStep *web, const HttpCall *call, Request *request)
 {
 	const HttpStep *self = (HttpStep *) web;
-	Doc error;
+	MemoryContext caller = CurrentMemoryContext;
+	MemoryContext parsing;
+	Doc reply;
 
-	if (call->status != 404)
+	if (call->status != 404 && (call->status != 200 || !strstr(call->path, "/_search")))
 		return;
-	error = document_get_named(try_read_json(call->reply, NUL_REPLACE), "error");
-	if (document_is_string(document_get_named(error, "type"), "index_not_found_exception") &&
-		self->index && template_is_constant(self->index))
-	{
-		request->state = REQUEST_OUTAGE;
-		request->problem = psprintf("server \"%s\" has no index \"%s\"", web->server->name,
-									template_text(self->index, NULL));
-		request->hint = "Create the index, or set \"tolerate\" to \"404\".";
-	}
-	else
-		request->state = REQUEST_NOT_FOUND;
+	parsing = AllocSetContextCreate(caller, "kafka_sink reply", ALLOCSET_DEFAULT_SIZES);
+	MemoryContextSwitchTo(parsing);
+	reply = try_read_json(call->reply, NUL_REPLACE);
+	MemoryContextSwitchTo(caller);
+	if (call->status == 404)
+		judge_not_found(self, reply, request);
+	else if (is_partial_search(reply))
+		report_outage(self, request, "answered from only some of its shards", NULL);
+	MemoryContextDelete(parsing);
+}
+
+static bool
+first_step_varies(const char *path)
+{
+	return path[0] == '/' && path[1 + strcspn(path + 1, "/?{")] == '{';
 }
 
 static void *
@@ -160,12 +209,14 @@ compile_elasticsearch(Step *step, Config config)
 		if (config_has(config, "index") || config_has(config, "id"))
 			config_reject(config, "path", "cannot go with \"index\" or \"id\"", NULL);
 		compile_path_and_body(self, config);
+		self->message_names_index = first_step_varies(config_required_string(config, "path"));
 		return self;
 	}
 	if (config_has(config, "body"))
 		config_reject(config, "body", "needs a \"path\"", "For example: \"/customers/_search\".");
 	self->index = template_compile(config_required_string(config, "index"), config.place);
 	self->id = template_compile(config_required_string(config, "id"), config.place);
+	self->message_names_index = !template_is_constant(self->index);
 	return self;
 }
 

@@ -11,6 +11,9 @@
 
 #define DEFAULT_CONCURRENCY 16
 
+/* libcurl refuses a much larger head in a way that would pass for an outage, for ever. */
+#define MAX_HEAD_BYTES (32 * 1024)
+
 void
 web_step_add_header(WebStep *self, const char *name, const char *value, const char *place)
 {
@@ -69,6 +72,8 @@ web_step_compile(WebStep *self, Step *step, Config config, const Service *servic
 void
 web_step_describe_headers(const WebStep *self, Message *message, Bytes *parts)
 {
+	int64 bytes = parts[PART_PATH].len;
+
 	for (int i = 0; i < list_length(self->header_names); i++)
 	{
 		const char *name = list_nth(self->header_names, i);
@@ -80,7 +85,12 @@ web_step_describe_headers(const WebStep *self, Message *message, Bytes *parts)
 			ereport(ERROR, errcode(ERRCODE_DATA_EXCEPTION),
 					errmsg("value for header \"%s\" holds a control character", name));
 		parts[PART_FIRST_HEADER + i] = request_part(http_header_line(name, value));
+		bytes += parts[PART_FIRST_HEADER + i].len;
 	}
+	if (bytes > MAX_HEAD_BYTES)
+		ereport(ERROR, errcode(ERRCODE_STRING_DATA_RIGHT_TRUNCATION),
+				errmsg("path and headers of the request take more than %d bytes", MAX_HEAD_BYTES),
+				errhint("Send large values in the body."));
 }
 
 static const char *
@@ -123,8 +133,6 @@ settle_refusal(WebStep *self, const HttpCall *call, Request *request)
 		request->hint = "Redirects are not followed. Correct the server's url, or the path.";
 	else if (request->state == REQUEST_FAILED)
 		request->hint = "To get nulls instead, name the status in \"tolerate\".";
-	if (self->judge)
-		self->judge(self, call, request);
 }
 
 static void
@@ -156,12 +164,14 @@ settle(WebStep *self, const HttpCall *call, Request *request)
 	else if (call->status == 204)
 		request->state = REQUEST_NOT_FOUND;
 	else
-	{
 		request->state = REQUEST_REPLIED;
+
+	if (self->judge && call->outcome == HTTP_ANSWERED && request->state != REQUEST_NOT_FOUND)
+		self->judge(self, call, request);
+	if (request->state == REQUEST_REPLIED)
 		request->reply = call->reply;
-		return;
-	}
-	pfree(unconstify(char *, call->reply.data));
+	else
+		pfree(unconstify(char *, call->reply.data));
 }
 
 void

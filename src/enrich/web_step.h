@@ -24,7 +24,7 @@ typedef struct WebStep
 	List *header_values; /* Templates */
 	Datum *output_paths;
 
-	/* Optional: may settle a request whose call was answered with a status that is no success. */
+	/* Optional: may overrule what an answer's status says. */
 	void (*judge)(struct WebStep *self, const HttpCall *call, Request *request);
 } WebStep;
 
@@ -34,6 +34,7 @@ extern void web_step_compile(WebStep *self, Step *step, Config config, const Ser
 extern void web_step_add_header(WebStep *self, const char *name, const char *value,
 								const char *place);
 
+/* Call it once the path is in place. */
 extern void web_step_describe_headers(const WebStep *self, Message *message, Bytes *parts);
 
 /* A Service's fetch(). */

@@ -316,7 +316,7 @@ plan_another_attempt(Run *run, Slot *slot)
 		return true;
 	if (http_is_accepted(call, run->settings))
 		return false;
-	if (http_is_outage(call))
+	if (http_is_outage(call) || (call->status >= 500 && run->settings->any_5xx_fails_over))
 	{
 		slot->url = (slot->url + 1) % url_count;
 		if (++slot->urls_tried < url_count)
@@ -455,8 +455,10 @@ http_is_outage(const HttpCall *call)
 Bytes
 http_get(const HttpServer *server, const char *path, int *status)
 {
-	HttpSettings settings = {
-		.concurrency = 1, .timeout_ms = 30000, .max_reply_bytes = MESSAGE_MAX_BYTES};
+	HttpSettings settings = {.concurrency = 1,
+							 .any_5xx_fails_over = true,
+							 .timeout_ms = 30000,
+							 .max_reply_bytes = MESSAGE_MAX_BYTES};
 	HttpCall call = {.method = "GET", .path = path};
 
 	http_run(server, &settings, &call, 1);

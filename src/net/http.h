@@ -41,6 +41,7 @@ typedef struct HttpSettings
 	int max_reply_bytes;
 	bool is_grpc;
 	bool stop_at_outage;
+	bool any_5xx_fails_over;
 	const Bitmapset *accepted; /* statuses that are neither retried nor an outage */
 } HttpSettings;
 

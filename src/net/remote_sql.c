@@ -11,8 +11,11 @@
 #include <poll.h>
 
 #include "libpq-fe.h"
+#include "pgtime.h"
 #include "storage/fd.h"
+#include "utils/builtins.h"
 
+#include "message/digest.h"
 #include "message/utf8.h"
 #include "net/remote_sql.h"
 #include "net/waiting.h"
@@ -21,8 +24,7 @@
 
 typedef struct IdleConnection
 {
-	Identity identity;
-	int timeout_ms; /* its statement_timeout */
+	Identity identity; /* of the server and of the session's settings */
 	PGconn *connection;
 } IdleConnection;
 
@@ -51,6 +53,8 @@ typedef struct Run
 {
 	const RemoteServer *server;
 	const RemoteSettings *settings;
+	const char *setup; /* for a new connection */
+	Identity identity;
 	Slot *slots;
 	struct pollfd *sockets;
 	int slot_count;
@@ -85,8 +89,7 @@ take_idle(const Run *run, Slot *slot)
 {
 	for (int i = idle_count - 1; i >= 0; i--)
 	{
-		if (identity_equal(&idle[i].identity, &run->server->identity) &&
-			idle[i].timeout_ms == run->settings->timeout_ms)
+		if (identity_equal(&idle[i].identity, &run->identity))
 		{
 			*slot = (Slot){remove_idle(i), .phase = PHASE_READY, .has_been_idle = true};
 			return;
@@ -115,8 +118,7 @@ release_slots(Run *run)
 		}
 		if (idle_count == MAX_IDLE_CONNECTIONS)
 			disconnect(remove_idle(0));
-		idle[idle_count++] =
-			(IdleConnection){run->server->identity, run->settings->timeout_ms, slot->connection};
+		idle[idle_count++] = (IdleConnection){run->identity, slot->connection};
 	}
 }
 
@@ -227,11 +229,8 @@ go_on_connecting(Run *run, Slot *slot)
 				"it did not ask for a password, and non-superusers may connect only with one");
 	else
 	{
-		/* Closing a connection does not end its query, so the server must time it out too. */
-		char *sql = psprintf("SET statement_timeout = %d", run->settings->timeout_ms);
-
 		PQsetnonblocking(slot->connection, true);
-		await_result(run, slot, PHASE_CONFIGURING, PQsendQuery(slot->connection, sql));
+		await_result(run, slot, PHASE_CONFIGURING, PQsendQuery(slot->connection, run->setup));
 	}
 }
 
@@ -394,6 +393,24 @@ wait_and_go_on(Run *run)
 	}
 }
 
+/*
+ * Values must be read and written there as they are here.  And closing a connection does not end
+ * its query, so the server must time it out too.
+ */
+static void
+choose_session(Run *run)
+{
+	const Identity *server = &run->server->identity;
+
+	run->setup = psprintf("SET TimeZone = %s; SET DateStyle = 'ISO, YMD'; "
+						  "SET IntervalStyle = postgres; SET bytea_output = hex; "
+						  "SET extra_float_digits = 3; SET statement_timeout = %d",
+						  quote_literal_cstr(pg_get_timezone_name(session_timezone)),
+						  run->settings->timeout_ms);
+	digest_text(run->setup, document_string((const char *) server->digest, sizeof(server->digest)),
+				run->identity.digest);
+}
+
 void
 remote_sql_run(const RemoteServer *server, const RemoteSettings *settings, RemoteQuery *queries,
 			   int count)
@@ -402,6 +419,7 @@ remote_sql_run(const RemoteServer *server, const RemoteSettings *settings, Remot
 	ListCell *cell;
 
 	*run = (Run){server, settings, .slot_count = Min(settings->concurrency, count)};
+	choose_session(run);
 	run->slots = palloc0(sizeof(Slot) * run->slot_count);
 	run->sockets = palloc(sizeof(struct pollfd) * run->slot_count);
 	for (int i = count - 1; i >= 0; i--)

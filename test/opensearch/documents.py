@@ -123,7 +123,7 @@ def test_documents_are_found_by_id_path_and_search(db: Database, opensearch: Ope
 
 
 def test_a_missing_index_is_an_outage(db: Database, opensearch: OpenSearch) -> None:
-    with pytest.raises(psycopg.errors.ConnectionFailure, match='no index "peeple"'):
+    with pytest.raises(psycopg.errors.ConnectionFailure, match="does not have the index"):
         note(db, 1, index="peeple")
     assert note(db, 1, index="peeple", tolerate="404") is None
     assert note(db, 1, index="people-{value.id}") is None
