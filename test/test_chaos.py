@@ -1,7 +1,10 @@
 """A short run of what "make chaos" does at length."""
 
+import pytest
+
 from chaos.faults import SHARES, restart_broker
 from chaos.run import run_chaos
+from harness.wait import wait_until
 
 
 def test_every_offset_is_accounted_for_after_one_fault_of_each_kind(installation, shared_broker):
@@ -11,3 +14,23 @@ def test_every_offset_is_accounted_for_after_one_fault_of_each_kind(installation
     good, bad = run_chaos(installation, shared_broker, faults, seed=1)
 
     assert good > bad > 0
+
+
+@pytest.mark.drill
+@pytest.mark.parametrize("step", [-3, 3], ids=["doubled", "lost"])
+def test_the_audit_notices_messages_that_are_doubled_or_lost(installation, shared_broker, step):
+    def move_an_offset(scene):
+        journal = scene.pipelines[0]
+        journal.pause()
+        stored = journal.next_offsets()[0]
+        wait_until(lambda: scene.stream.topic.end_offsets()[0] > stored + step)
+        scene.db.execute(
+            "UPDATE kafka_sink.progress SET next_offset = greatest(next_offset + %s, 0),"
+            " last_offset = NULL WHERE partition = 0"
+            " AND pipeline_id = (SELECT id FROM kafka_sink.pipeline WHERE name = 'journal')",
+            [step],
+        )
+        journal.update(enabled=True)
+
+    with pytest.raises(AssertionError, match=r"found .*, expected"):
+        run_chaos(installation, shared_broker, [move_an_offset], seed=1)
