@@ -59,6 +59,12 @@ def test_quotes_keep_a_value_from_being_null(db):
     assert read(db, "id,note", **COLUMNS, header=False) == [{"id": "id", "note": "note"}]
 
 
+def test_data_is_not_taken_for_an_empty_row_or_a_header(db):
+    assert read(db, ",", **COLUMNS) == [{"id": None, "note": None}]
+    assert read(db, "a,b\n,", null="\\N") == [{"a": "", "b": ""}]
+    assert read(db, "Status", columns=["status"]) == [{"status": "Status"}]
+
+
 def test_decimal_comma_changes_only_numbers(db):
     text = "a;b;c;d\n-1.234,50;0,5;10.100.100.100;x, y"
     assert read(db, text, delimiter=";", decimal_comma=True) == [

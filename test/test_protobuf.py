@@ -2,10 +2,12 @@
 
 import base64
 from decimal import Decimal
+from importlib import import_module
 from random import Random
 
 import psycopg
 import pytest
+from google.protobuf.message_factory import GetMessageClass
 
 from harness import random_protobuf
 from harness.documents import decode, hex_text
@@ -64,6 +66,31 @@ def test_descriptor_set_needs_no_standard_imports_and_may_be_hex(db):
 )
 def test_standard_types_become_plain_values(db, field, data, expected):
     assert read(db, f"{field} f = 1;", nested(data)) == {"f": expected}
+
+
+def test_googles_common_types_are_known_without_their_files(db):
+    names = "datetime interval color fraction quaternion expr phone_number postal_address money"
+    for name in [*names.split(), "latlng", "dayofweek", "month", "calendar_period"]:
+        file = import_module(f"google.type.{name}_pb2").DESCRIPTOR
+        for enum in file.enum_types_by_name.values():
+            data = nested(bytes(value.number for value in enum.values))
+            decoded = read(db, f"repeated {enum.full_name} e = 1;", data)
+            assert decoded == {"e": [value.name for value in enum.values]}
+        for kind in file.message_types_by_name.values():
+            for field in kind.fields:
+                message = GetMessageClass(kind)()
+                value = "x" if field.type == field.TYPE_STRING else field.number
+                if field.message_type:
+                    getattr(message, field.name).SetInParent()
+                elif field.is_repeated:
+                    getattr(message, field.name).append(value)
+                else:
+                    setattr(message, field.name, value)
+                data = nested(message.SerializeToString())
+                expected = random_protobuf.document(message)
+                if field.name == "alpha":
+                    expected["alpha"] = 0
+                assert {"f": expected} == read(db, f"{kind.full_name} f = 1;", data)
 
 
 def test_what_a_newer_schema_added_does_no_harm(db):

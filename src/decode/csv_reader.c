@@ -141,6 +141,8 @@ csv_next_line(CsvReader *reader)
 	{
 		CHECK_FOR_INTERRUPTS();
 		read_line(reader);
+		if (reader->count > 1 && !reader->skips_empty_rows)
+			return true;
 		for (int i = 0; i < reader->count; i++)
 		{
 			if (reader->cells[i].is_quoted || csv_trim(reader->cells[i]).len > 0)

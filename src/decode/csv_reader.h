@@ -25,6 +25,7 @@ typedef struct CsvReader
 	char quote; /* NUL for none */
 	int line;	/* where the cells began, from 1 */
 	int lines_passed;
+	bool skips_empty_rows; /* lines of nothing but delimiters, as spreadsheets write them */
 
 	/* The line that was read last. */
 	CsvCell *cells;
@@ -32,7 +33,7 @@ typedef struct CsvReader
 	int capacity; /* if not zero, the caller has supplied the first array of cells */
 } CsvReader;
 
-/* Skips lines that hold nothing but blanks and delimiters.  The text must be free of NULs. */
+/* Skips blank lines.  The text must be free of NULs. */
 extern bool csv_next_line(CsvReader *reader);
 
 /* Without the blanks around it, unless it was quoted. */

@@ -252,12 +252,14 @@ read_rows(const CsvOptions *options, CsvReader *reader)
 {
 	MemoryWatch memory = memory_watch_start();
 	Columns columns = options->columns;
-	bool has_line = csv_next_line(reader);
+	bool has_line;
 	bool is_header = options->header == HEADER_ALWAYS;
 	bool trim = options->trim;
 	Doc *rows = NULL;
 	int count = 0;
 
+	reader->skips_empty_rows = is_header && options->nulls == NIL;
+	has_line = csv_next_line(reader);
 	if (!has_line)
 		ereport(ERROR, errcode(ERRCODE_BAD_COPY_FILE_FORMAT), errmsg("CSV message is empty"),
 				errhint("A tombstone has a null value, not an empty one."));
@@ -268,6 +270,7 @@ read_rows(const CsvOptions *options, CsvReader *reader)
 	if (is_header)
 	{
 		trim |= is_padded(reader);
+		reader->skips_empty_rows = options->nulls == NIL;
 		has_line = csv_next_line(reader);
 
 		/* Otherwise a topic of single lines would be skipped without a word. */
@@ -356,6 +359,10 @@ open_csv(Decoder *decoder, Config pipeline_options)
 		config_reject(config, "delimiter", "must be a character other than the quote", NULL);
 	options->columns = option_columns(config, columns);
 	options->header = options->columns.count > 0 ? HEADER_IF_NAMES : HEADER_ALWAYS;
+
+	/* One value that equals its column's name is too little to go by. */
+	if (options->columns.count == 1)
+		options->header = HEADER_NEVER;
 	if (!decoder->is_key && config_has(config, "header"))
 		options->header = config_bool(config, "header", false) ? HEADER_ALWAYS : HEADER_NEVER;
 	if (decoder->is_key || options->header == HEADER_NEVER)

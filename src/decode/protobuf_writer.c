@@ -251,6 +251,13 @@ find_field(const ProtobufType *type, FieldName name)
 	pg_unreachable();
 }
 
+static bool
+takes_null(const ProtobufField *field)
+{
+	return field->kind == PROTOBUF_MESSAGE && !field->is_repeated &&
+		   field->type->well_known == WELL_KNOWN_VALUE;
+}
+
 /* The two fields of an Any, from its unpacked form. */
 static Doc
 any_fields(const ProtobufType *any, Doc doc)
@@ -289,10 +296,8 @@ write_message(StringInfo out, const ProtobufType *type, Doc doc)
 	{
 		const ProtobufField *field = find_field(type, given->name);
 		int index = (int) (field - type->fields);
-		bool takes_null =
-			field->type && field->type->well_known == WELL_KNOWN_VALUE && !field->is_repeated;
 
-		if (given->value.kind == DOC_NULL && !takes_null)
+		if (given->value.kind == DOC_NULL && !takes_null(field))
 			continue;
 
 		/* Which of the two won would depend on the order of keys. */
