@@ -1,7 +1,7 @@
-"""The flat order row of workloads.py in the formats other than JSON.
+"""The flat order row of orders.py in the formats other than JSON.
 
-Each function takes the row in COPY's text format. Each *_PIPELINE holds the columns of
-kafka_sink.pipeline that read the bytes, with no registry and no processors.
+Each *_PIPELINE holds the columns of kafka_sink.pipeline that read the bytes, with no registry and
+no processors.
 """
 
 import base64
@@ -12,6 +12,7 @@ from typing import Any
 
 import fastavro
 
+from bench.orders import Row
 from harness.random_protobuf import compile_sources, message_class
 
 _TIMESTAMP = {"type": "long", "logicalType": "timestamp-millis"}
@@ -28,9 +29,9 @@ _COLUMNS: dict[str, tuple[Any, Any, str]] = {
     "shipping_country": (str, "string", "string"),
     "item_sku": (str, "string", "string"),
     "item_quantity": (int, "int", "int32"),
-    "total": (Decimal, _MONEY, "double"),
+    "total": (lambda total: Decimal(str(total)), _MONEY, "double"),
     "currency": (str, "string", "string"),
-    "gift": ("t".__eq__, "boolean", "bool"),
+    "gift": (bool, "boolean", "bool"),
 }
 
 _AVRO_SCHEMA = {
@@ -63,22 +64,20 @@ CSV_PIPELINE: dict[str, Any] = {
 }
 
 
-def _values(row: str) -> dict[str, Any]:
-    cells = zip(_COLUMNS.items(), row.split("\t"), strict=True)
-    return {name: types[0](cell) for (name, types), cell in cells}
+def _values(row: Row) -> dict[str, Any]:
+    return {name: types[0](row[name]) for name, types in _COLUMNS.items()}
 
 
-def avro_bytes(row: str) -> bytes:
+def avro_bytes(row: Row) -> bytes:
     output = io.BytesIO()
     fastavro.schemaless_writer(output, _PARSED_AVRO_SCHEMA, _values(row))
     return output.getvalue()
 
 
-def protobuf_bytes(row: str) -> bytes:
-    values = _values(row)
-    return _Order(**values | {"total": float(values["total"])}).SerializeToString()
+def protobuf_bytes(row: Row) -> bytes:
+    return _Order(**_values(row) | {"total": row["total"]}).SerializeToString()
 
 
-def csv_bytes(row: str) -> bytes:
+def csv_bytes(row: Row) -> bytes:
     """No cell of an order needs quotes."""
-    return row.replace("\t", ",").encode()
+    return ",".join(map(str, row.values())).encode()

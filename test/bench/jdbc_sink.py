@@ -22,6 +22,8 @@ def _write_properties(path: Path, properties: dict[str, Any]) -> Path:
 
 def _start(db: Database, brokers: str, topic: str, folder: Path) -> subprocess.Popen:
     info = db.connection.info
+    password = unique_name("password")
+    db.execute(f"ALTER ROLE {info.user} PASSWORD '{password}'")
     worker = {
         "bootstrap.servers": brokers,
         "listeners": f"http://{unused_address()}",
@@ -40,7 +42,7 @@ def _start(db: Database, brokers: str, topic: str, folder: Path) -> subprocess.P
         "connection.url": f"jdbc:postgresql://127.0.0.1:{info.port}/{info.dbname}"
         "?reWriteBatchedInserts=true",
         "connection.username": info.user,
-        "connection.password": info.password,
+        "connection.password": password,
         "collection.name.format": "t",
         "batch.size": _BATCH,
         "dialect.postgres.unnest.insert.enabled": "true",

@@ -1,32 +1,25 @@
-"""Measures what overlapping calls gains, and what a local lookup costs."""
+"""What overlapping calls gains, and what a local lookup costs."""
 
-import argparse
 import asyncio
-import os
 import sys
 import threading
-from contextlib import ExitStack, suppress
-from dataclasses import dataclass
-from statistics import median
+from contextlib import suppress
+from dataclasses import dataclass, replace
 from typing import Any
 
-from bench.__main__ import SETTINGS
-from bench.dataset import Dataset, prepare
-from bench.meter import Meter
-from bench.workloads import WORKLOADS
-from harness.broker import running_broker
+from bench import orders
+from bench.contenders import load, remove
+from bench.dataset import Dataset
+from bench.report import spread, table
+from bench.studies import target
 from harness.database import Database
-from harness.installation import private_installation
 from harness.kafka import Kafka, Topic
-from harness.pipeline import create_pipeline, running_workers
-from harness.postgres import running_postgres
-from harness.system import LOOPBACK, free_port, scratch_folder
-from harness.wait import wait_until_equal
+from harness.system import LOOPBACK, free_port
 from harness.web_service import create_http_server
 
 LATENCY = 0.020
-CALLS_PER_SLOT = 250
-ORDERS = WORKLOADS["orders"]
+CALLS_PER_SLOT = 200
+ROUNDS = 3
 
 
 @dataclass(frozen=True)
@@ -40,36 +33,26 @@ class Load:
     check: str = "true"
 
 
-def measure(db: Database, load: Load) -> Meter:
-    """From the pipeline's creation to its last commit."""
-    db.execute(f"CREATE TABLE t ({load.columns})")
-    db.execute("CHECKPOINT")
-    with Meter() as meter:
-        pipeline = create_pipeline(db, load.topic, processors=load.processors)
-        meter.watch(pipeline.worker_pid())
-        pipeline.wait(timeout=3600)
-    pipeline.delete()
-    wait_until_equal(lambda: running_workers(db), [])
-    if db.value(f"SELECT count(*) FROM t WHERE {load.check}") != load.count:
-        sys.exit(f"{load.name} stored the wrong rows")
-    db.execute("DROP TABLE t")
-    return meter
+def rate(db: Database, case: Load) -> float:
+    with target(db, case.columns):
+        meter, pipeline = load(db, case.topic, processors=case.processors)
+        remove(pipeline)
+        if db.value(f"SELECT count(*) FROM t WHERE {case.check}") != case.count:
+            sys.exit(f"{case.name} stored the wrong rows")
+    return case.count / meter.seconds
 
 
-def compare(db: Database, title: str, loads: list[Load], rounds: int) -> None:
-    """Ratios to the first load are taken within a round."""
-    results = [[measure(db, load) for load in loads] for _ in range(rounds)]
-    print(f"\n{title}; median (range) of {rounds} rounds")
-    for index, load in enumerate(loads):
-        rates = [load.count / meters[index].seconds for meters in results]
-        baselines = [loads[0].count / meters[0].seconds for meters in results]
-        ratios = [rate / baseline for rate, baseline in zip(rates, baselines, strict=True)]
-        cpu = median(meters[index].cpu_seconds for meters in results) / load.count * 1e6
-        print(
-            f"{load.name:32}{median(rates):10,.0f} messages/s{cpu:9.2f} CPU µs each"
-            f"   ratio {median(ratios):.2f} ({min(ratios):.2f} to {max(ratios):.2f})",
-            flush=True,
-        )
+def compare(db: Database, title: str, cases: list[Load]) -> str:
+    rounds = [[rate(db, case) for case in cases] for _ in range(ROUNDS)]
+    rows = [
+        [
+            case.name,
+            spread([rates[index] for rates in rounds], ",.0f"),
+            spread([rates[index] / rates[0] for rates in rounds], ".2f"),
+        ]
+        for index, case in enumerate(cases)
+    ]
+    return table(f"{title}; median (range) of {ROUNDS} rounds", ["", "rows/s", "ratio"], rows)
 
 
 async def _answer_slowly(reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
@@ -101,71 +84,39 @@ def http_load(kafka: Kafka, concurrency: int) -> Load:
     return Load(name, topic, count, "id int, name text", chain, "name = '/' || id")
 
 
-def lookup_load(db: Database, plain: Load, rows: int, field: str, column: str) -> Load:
+def lookup_load(db: Database, plain: Load, name: str, field: str, keys: str) -> Load:
     """Every message finds a row, at a random place in the table."""
-    table = f"lookup_{rows}"
-    key = "n" if field == "customer_id" else "'SKU-' || lpad(n::text, 5, '0')"
-    db.execute(
-        f"CREATE TABLE {table} AS SELECT {key} AS key, 'label ' || {key} AS label"
-        f" FROM generate_series(0, {rows - 1}) n"
-    )
-    db.execute(f"ALTER TABLE {table} ADD PRIMARY KEY (key)")
-    db.execute(f"VACUUM ANALYZE {table}")
+    db.execute(f"CREATE TABLE by_{field} AS SELECT key, 'label ' || key AS label FROM {keys}")
+    db.execute(f"ALTER TABLE by_{field} ADD PRIMARY KEY (key)")
+    db.execute(f"VACUUM ANALYZE by_{field}")
     lookup = {
-        "query": f"SELECT label FROM {table} WHERE key = $1",
+        "query": f"SELECT label FROM by_{field} WHERE key = $1",
         "params": [f"value.{field}"],
         "output": {"label": "label"},
     }
-    return Load(
-        f"{rows:,} rows by {column}",
-        plain.topic,
-        plain.count,
-        f"{plain.columns}, label text",
-        [*plain.processors, {"lookup": lookup}],
-        f"label = 'label ' || {field}",
+    return replace(
+        plain,
+        name=name,
+        columns=f"{plain.columns}, label text",
+        processors=[*plain.processors, {"lookup": lookup}],
+        check=f"label = 'label ' || {field}",
     )
 
 
-def compare_http(db: Database, kafka: Kafka, rounds: int) -> None:
+def http(db: Database, events: Dataset) -> str:
     create_http_server(db, start_slow_service())
-    title = f"http, against a service that takes {LATENCY * 1000:.0f} ms"
-    compare(db, title, [http_load(kafka, 1), http_load(kafka, 30)], rounds)
+    title = f"http: against a service that takes {LATENCY * 1000:.0f} ms"
+    return compare(db, title, [http_load(events.kafka, 1), http_load(events.kafka, 30)])
 
 
-def compare_lookups(db: Database, dataset: Dataset, rounds: int) -> None:
-    chain = ORDERS.pipeline["processors"]
-    plain = Load("no lookup", dataset.topic, dataset.count, ORDERS.columns, chain)
-    loads = [
+def lookup(db: Database, events: Dataset) -> str:
+    events = replace(events, count=events.count // 4)
+    plain = Load("none", events.topic(orders.event), events.count, orders.COLUMNS, orders.CHAIN)
+    skus = "generate_series(0, 65535) n, concat('SKU-', lpad(n::text, 5, '0')) key"
+    customers = "generate_series(0, 1048575) key"
+    cases = [
         plain,
-        lookup_load(db, plain, 100_000, "item_sku", "a text key"),
-        lookup_load(db, plain, 1_000_000, "customer_id", "an int key"),
+        lookup_load(db, plain, "65,536 rows by a text key", "item_sku", skus),
+        lookup_load(db, plain, "1,048,576 rows by an int key", "customer_id", customers),
     ]
-    compare(db, f"lookup, for {dataset.count:,} orders", loads, rounds)
-
-
-def main() -> None:
-    parser = argparse.ArgumentParser(prog="test/run bench-lookups", description=__doc__)
-    parser.add_argument("--messages", type=int, default=1_000_000, help="for the local lookup")
-    parser.add_argument("--rounds", type=int, default=3)
-    parser.add_argument("--only", choices=["http", "lookup"])
-    options = parser.parse_args()
-    with ExitStack() as stack:
-        installation = stack.enter_context(private_installation())
-        postgres = stack.enter_context(running_postgres(installation, **SETTINGS))
-        folder = stack.enter_context(scratch_folder("bench"))
-        address = os.environ.get("TEST_KAFKA_BROKERS")
-        kafka = Kafka(address) if address else stack.enter_context(running_broker())
-        stack.callback(kafka.delete_own_topics)
-        db = stack.enter_context(postgres.create_database())
-        db.create_server(kafka.address)
-        print(f"PostgreSQL {db.value('SHOW server_version')}, {os.cpu_count()} cores")
-
-        if options.only != "lookup":
-            compare_http(db, kafka, options.rounds)
-        if options.only != "http":
-            dataset = prepare(ORDERS, options.messages, kafka, folder)
-            compare_lookups(db, dataset, options.rounds)
-
-
-if __name__ == "__main__":
-    main()
+    return compare(db, f"lookup: for {events.count:,} order events", cases)

@@ -9,7 +9,6 @@ from multiprocessing.connection import Connection
 import orjson
 import psycopg
 from confluent_kafka import Consumer, TopicPartition
-from psycopg.conninfo import make_conninfo
 
 from bench import orders
 from bench.dataset import Dataset
@@ -64,7 +63,7 @@ def python_consumer(db: Database, dataset: Dataset) -> Meter:
     topic = dataset.topic(orders.event)
     db.execute("CREATE TABLE consumer_position AS SELECT 0::bigint AS next_offset")
     ours, theirs = multiprocessing.Pipe()
-    dsn = make_conninfo(db.connection.info.dsn, password=db.connection.info.password)
+    dsn = db.connection.info.dsn
     arguments = (dsn, dataset.kafka.address, topic.name, dataset.count, theirs)
     process = multiprocessing.get_context("spawn").Process(target=_consume, args=arguments)
     process.start()

@@ -5,7 +5,7 @@ from random import Random
 
 import orjson
 
-from bench import orders
+from bench import encodings, orders
 from bench.contenders import Contender, Sink
 from bench.dataset import Rows
 from bench.jdbc_sink import jdbc_sink
@@ -60,6 +60,16 @@ WORKLOADS = {
             "python": python_consumer,
             "jdbc_sink": jdbc_sink,
         },
+    ),
+    "formats": Workload(
+        ORDERS,
+        {
+            "json": Sink(orjson.dumps),
+            "avro": Sink(encodings.avro_bytes, encodings.AVRO_PIPELINE, is_binary=True),
+            "protobuf": Sink(encodings.protobuf_bytes, encodings.PROTOBUF_PIPELINE, is_binary=True),
+            "csv": Sink(encodings.csv_bytes, encodings.CSV_PIPELINE),
+        },
+        share=0.5,
     ),
     "debezium": Workload(
         ORDERS,
