@@ -170,3 +170,14 @@ def test_seek_names_a_mistake_and_moves_nothing(db, topic):
         with pytest.raises(psycopg.Error, match=message):
             seek(db, arguments)
     assert pipeline.next_offsets() == [2]
+
+
+def test_going_back_lets_dedupe_pass_that_range_again(db, topic):
+    topic.produce(numbered([1, 2, 1, 3, 3]))
+    pipeline = create_pipeline(db, topic, processors=[{"dedupe": {"by": ["value.id"]}}])
+    pipeline.wait()
+    db.execute("DELETE FROM t WHERE id > 1")
+
+    db.execute("SELECT kafka_sink.seek('p', 1)")
+    pipeline.wait()
+    assert stored_ids(db) == [1, 2, 3]

@@ -20,6 +20,9 @@ enum
 	STATE_PIPELINE,
 	STATE_DIGEST,
 	STATE_EXPIRES_AT,
+	STATE_TOPIC,
+	STATE_PARTITION,
+	STATE_OFFSET,
 };
 
 static Store *
@@ -36,7 +39,7 @@ has_expired(const Store *store)
 }
 
 bool
-dedupe_state_add(const pg_uuid_t *pipeline, const uint8 *digest, int64 ttl)
+dedupe_state_add(const pg_uuid_t *pipeline, const Record *record, const uint8 *digest, int64 ttl)
 {
 	Store *store = open_state(pipeline);
 	Datum keys[] = {
@@ -53,10 +56,17 @@ dedupe_state_add(const pg_uuid_t *pipeline, const uint8 *digest, int64 ttl)
 	store_set(store, STATE_PIPELINE, keys[0]);
 	store_set(store, STATE_DIGEST, keys[1]);
 	store_set(store, STATE_EXPIRES_AT, TimestampTzGetDatum(expires_at));
+	store_set_text(store, STATE_TOPIC, record->topic);
+	store_set(store, STATE_PARTITION, Int32GetDatum(record->partition));
+	store_set(store, STATE_OFFSET, Int64GetDatum(record->offset));
+	store->isnull[STATE_PARTITION] = store->isnull[STATE_OFFSET] =
+		record->topic == NULL || record->offset < 0;
 	if (!exists)
 		store_insert(store);
-	else if (is_first)
+	else if (is_first && store_lock(store))
 		store_update(store);
+	else if (is_first)
+		store_insert(store);
 	store_close(store);
 	return is_first;
 }
@@ -71,6 +81,25 @@ dedupe_state_prune(const pg_uuid_t *pipeline, int limit)
 	store = open_state(pipeline);
 	store_scan(store, "dedupe_state_by_expiry", 1, (Datum[]){PointerGetDatum(pipeline)});
 	while (limit-- > 0 && store_next(store) && has_expired(store))
-		store_delete(store);
+	{
+		if (store_lock(store))
+			store_delete(store);
+	}
+	store_close(store);
+}
+
+void
+dedupe_state_forget(const pg_uuid_t *pipeline, const char *topic, int32 partition, int64 from)
+{
+	Store *store = store_open_for("dedupe_state", pipeline, RowExclusiveLock);
+
+	while (store_next(store))
+	{
+		if (!store->isnull[STATE_OFFSET] &&
+			DatumGetInt32(store->values[STATE_PARTITION]) == partition &&
+			DatumGetInt64(store->values[STATE_OFFSET]) >= from &&
+			strcmp(store_get_text(store, STATE_TOPIC), topic) == 0 && store_lock(store))
+			store_delete(store);
+	}
 	store_close(store);
 }

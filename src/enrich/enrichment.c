@@ -8,7 +8,6 @@
  */
 #include "postgres.h"
 
-#include "access/xact.h"
 #include "utils/hsearch.h"
 #include "utils/memutils.h"
 #include "utils/resowner.h"
@@ -17,6 +16,7 @@
 #include "enrich/result_cache.h"
 #include "message/digest.h"
 #include "message/document_jsonb.h"
+#include "message/subtransaction.h"
 
 /* Nothing commits before a window's calls have ended, so it holds only so many rounds of them. */
 #define ROUNDS_PER_WINDOW 32
@@ -384,50 +384,45 @@ is_failure(const ErrorData *error)
 		   class == ERRCODE_PROGRAM_LIMIT_EXCEEDED;
 }
 
+typedef struct Attempt
+{
+	Work work;
+	Step *step;
+	Message *message;
+	Doc result;
+} Attempt;
+
+static void
+run_attempt(void *arg)
+{
+	Attempt *attempt = arg;
+	const Enrichment *self = attempt->step->state;
+
+	attempt->result = attempt->work(attempt->step, attempt->message);
+	if (self->query)
+		query_close(self->query);
+}
+
 /* Returns absent after a failure that on_failure turns into nulls. */
 static Doc
 try_work(Work work, Step *step, Message *message)
 {
 	Enrichment *self = step->state;
-	MemoryContext caller = CurrentMemoryContext;
-	ResourceOwner owner = CurrentResourceOwner;
-	ErrorData *volatile error = NULL;
-	volatile Doc result = DOCUMENT_ABSENT;
+	Attempt attempt = {work, step, message};
+	ErrorData *error;
 
 	if (!self->null_on_failure)
 		return work(step, message);
 
-	BeginInternalSubTransaction(NULL);
-	MemoryContextSwitchTo(caller);
-	PG_TRY();
-	{
-		result = work(step, message);
-		if (self->query)
-			query_close(self->query);
-
-		/* Only a rollback frees the subtransaction's memory. */
-		if (step->has_effects)
-			ReleaseCurrentSubTransaction();
-		else
-			RollbackAndReleaseCurrentSubTransaction();
-	}
-	PG_CATCH();
-	{
-		MemoryContextSwitchTo(self->scratch);
-		error = CopyErrorData();
-		FlushErrorState();
-		RollbackAndReleaseCurrentSubTransaction();
-	}
-	PG_END_TRY();
-	MemoryContextSwitchTo(caller);
-	CurrentResourceOwner = owner;
-	if (error == NULL)
-		return result;
+	/* Only a rollback frees the subtransaction's memory. */
+	if ((error = subtransaction_try(run_attempt, &attempt, step->has_effects)) == NULL)
+		return attempt.result;
 
 	if (self->query)
 		query_abandon(self->query);
 	if (!is_failure(error))
 		ReThrowError(error);
+	FreeErrorData(error);
 	MemoryContextReset(self->scratch);
 	return DOCUMENT_ABSENT;
 }

@@ -62,7 +62,7 @@ dedupe_message(Step *step, Message *message, MessageList *output)
 					   dedupe->paths[0].text),
 				errhint("If only some messages have it, give the step a \"when\"."));
 	digest_text(dedupe->scope, document_to_text(document_array(values, dedupe->count)), digest);
-	if (step->host->first_seen(step->host->arg, digest, dedupe->ttl))
+	if (step->host->first_seen(step->host->arg, message->record, digest, dedupe->ttl))
 		message_list_append(output, message);
 }
 

@@ -22,7 +22,7 @@ typedef struct ChainHost
 	void (*flush)(void *arg);
 
 	/* Records a SHA-256 digest for "ttl" microseconds; false if it is already there. */
-	bool (*first_seen)(void *arg, const uint8 *digest, int64 ttl);
+	bool (*first_seen)(void *arg, const Record *record, const uint8 *digest, int64 ttl);
 	void *arg;
 } ChainHost;
 

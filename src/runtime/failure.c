@@ -124,12 +124,11 @@ failure_matches(const ErrorData *error, List *codes)
 }
 
 ErrorData *
-failure_take(MemoryContext context)
+failure_try_message(SubtransactionWork work, void *arg)
 {
-	ErrorData *error;
+	ErrorData *error = subtransaction_try(work, arg, false);
 
-	MemoryContextSwitchTo(context);
-	error = CopyErrorData();
-	FlushErrorState();
+	if (error && failure_blame(error) != BLAME_MESSAGE)
+		ReThrowError(error);
 	return error;
 }

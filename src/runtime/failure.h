@@ -7,6 +7,8 @@
 
 #include "nodes/pg_list.h"
 
+#include "message/subtransaction.h"
+
 typedef enum Blame
 {
 	BLAME_MESSAGE,
@@ -27,7 +29,7 @@ extern List *failure_codes_named(const char *name, const char *place);
 /* A code that ends in 000 matches its whole class. */
 extern bool failure_matches(const ErrorData *error, List *codes);
 
-/* In a PG_CATCH block: takes the error, into the given context. */
-extern ErrorData *failure_take(MemoryContext context);
+/* Does work on one message and rolls it back.  Returns its error, and raises any other. */
+extern ErrorData *failure_try_message(SubtransactionWork work, void *arg);
 
 #endif

@@ -17,7 +17,6 @@
 #include "runtime/failure.h"
 #include "runtime/sample.h"
 #include "runtime/table_sketch.h"
-#include "runtime/trial.h"
 
 #define SUGGESTION_SAMPLE 1000
 
@@ -127,8 +126,8 @@ SQL_FUNCTION(kafka_sink_peek)
 		ErrorData *key_error;
 
 		begin_message(&look, lfirst(cell));
-		value_error = trial_of_message(decode_value, &look);
-		key_error = trial_of_message(decode_key, &look);
+		value_error = failure_try_message(decode_value, &look);
+		key_error = failure_try_message(decode_key, &look);
 		message_to_values(&look.message, ALL_ATTRIBUTES, values, isnull);
 		tuplestore_putvalues(result->setResult, result->setDesc, values, isnull);
 		end_message(&look, value_error ? value_error : key_error);
@@ -163,7 +162,7 @@ flush_nothing(void *arg)
 }
 
 static bool
-always_first_seen(void *arg, const uint8 *digest, int64 ttl)
+always_first_seen(void *arg, const Record *record, const uint8 *digest, int64 ttl)
 {
 	return true;
 }
@@ -184,7 +183,7 @@ SQL_FUNCTION(kafka_sink_suggest_table)
 	foreach(cell, records)
 	{
 		begin_message(&look, lfirst(cell));
-		end_message(&look, trial_of_message(sketch_message, &look));
+		end_message(&look, failure_try_message(sketch_message, &look));
 	}
 
 	if ((sql = table_sketch_sql(look.sketch)) == NULL)

@@ -13,7 +13,7 @@
 #include "catalog/server.h"
 #include "kafka/properties.h"
 #include "message/catalog_changes.h"
-#include "runtime/failure.h"
+#include "message/subtransaction.h"
 #include "runtime/plan.h"
 
 void
@@ -31,9 +31,9 @@ flush_for_step(void *plan)
 }
 
 static bool
-first_seen(void *arg, const uint8 *digest, int64 ttl)
+first_seen(void *arg, const Record *record, const uint8 *digest, int64 ttl)
 {
-	return dedupe_state_add(&((PipelinePlan *) arg)->pipeline->id, digest, ttl);
+	return dedupe_state_add(&((PipelinePlan *) arg)->pipeline->id, record, digest, ttl);
 }
 
 static List *
@@ -79,8 +79,9 @@ infer_sees_writes(PipelinePlan *plan, const Target *target)
 }
 
 static void
-inspect_target(PipelinePlan *plan)
+inspect_target(void *arg)
 {
+	PipelinePlan *plan = arg;
 	Target *target = NULL;
 
 	targets_begin(plan->targets);
@@ -96,26 +97,10 @@ inspect_target(PipelinePlan *plan)
 static void
 inspect_target_and_unlock(PipelinePlan *plan)
 {
-	ResourceOwner owner = CurrentResourceOwner;
+	ErrorData *error = subtransaction_try(inspect_target, plan, false);
 
-	BeginInternalSubTransaction(NULL);
-	MemoryContextSwitchTo(plan->context);
-	PG_TRY();
-	{
-		inspect_target(plan);
-	}
-	PG_CATCH();
-	{
-		ErrorData *error = failure_take(plan->context);
-
-		RollbackAndReleaseCurrentSubTransaction();
-		CurrentResourceOwner = owner;
+	if (error)
 		ReThrowError(error);
-	}
-	PG_END_TRY();
-	RollbackAndReleaseCurrentSubTransaction();
-	MemoryContextSwitchTo(plan->context);
-	CurrentResourceOwner = owner;
 	targets_begin(plan->targets);
 }
 

@@ -14,7 +14,7 @@
 #include "runtime/batch.h"
 #include "runtime/owner.h"
 #include "runtime/sample.h"
-#include "runtime/trial.h"
+#include "runtime/failure.h"
 
 /* What became of one message, as lists of Jsonb. */
 typedef struct Trace
@@ -237,7 +237,7 @@ SQL_FUNCTION(kafka_sink_preview)
 		batch->entries[i] = (Entry){*(Record *) list_nth(records, i)};
 		preview.traces[i] = (Trace){.outputs = 1};
 	}
-	if ((error = trial_run(write_batch, &preview)) != NULL)
+	if ((error = subtransaction_try(write_batch, &preview, false)) != NULL)
 		ReThrowError(error);
 
 	for (int i = 0; i < batch->count; i++)

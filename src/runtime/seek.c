@@ -13,6 +13,7 @@
 #include "utils/builtins.h"
 
 #include "catalog/dead_letter.h"
+#include "catalog/dedupe_state.h"
 #include "catalog/permit.h"
 #include "catalog/progress.h"
 #include "runtime/changes.h"
@@ -173,6 +174,8 @@ settle_the_past(const Pipeline *pipeline, const Move *move)
 						  "seek() after offsets were deleted before they were read");
 	else if (offset < stored->next_offset)
 	{
+		dedupe_state_forget(&pipeline->id, stored->topic, stored->partition, offset);
+
 		/* Those from before a gap may be of another log, and would not come again. */
 		return dead_letter_drop_range(&pipeline->id, stored->topic, stored->partition, offset,
 									  stored->next_offset,

@@ -20,6 +20,7 @@
 
 #include "catalog/dedupe_state.h"
 #include "message/catalog_changes.h"
+#include "message/subtransaction.h"
 #include "pg_kafka_sink.h"
 #include "runtime/failure.h"
 #include "runtime/launcher.h"
@@ -416,7 +417,7 @@ kafka_sink_worker_main(Datum slot)
 		PG_CATCH();
 		{
 			HOLD_INTERRUPTS();
-			error = failure_take(loop_context);
+			error = error_take(loop_context);
 			AbortOutOfAnyTransaction();
 			LWLockReleaseAll();
 			RESUME_INTERRUPTS();

@@ -104,6 +104,9 @@ CREATE TABLE kafka_sink.dedupe_state (
 	pipeline_id uuid,
 	digest bytea,
 	expires_at timestamptz NOT NULL,
+	topic text COLLATE "C",
+	partition int,
+	kafka_offset bigint,
 	CONSTRAINT dedupe_state_by_pipeline PRIMARY KEY (pipeline_id, digest)
 );
 CREATE INDEX dedupe_state_by_expiry ON kafka_sink.dedupe_state (pipeline_id, expires_at);

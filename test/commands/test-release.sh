@@ -7,4 +7,4 @@
 need_packages git dpkg-dev
 TEST_NEW_POSTGRES=$(conda_postgres 18)
 export TEST_NEW_POSTGRES
-exec test/run pytest test/release/check_*.py "$@"
+exec test/run pytest test/release "$@"
