@@ -28,7 +28,7 @@ SOURCES = ["src/decode/*.c", "src/message/*.c", "src/net/*.c", "src/catalog/serv
 SANITIZERS = ["-fsanitize=address,undefined,fuzzer-no-link", "-fno-sanitize-recover=all"]
 WRAPPED = ["palloc", "palloc0", "repalloc", "pfree"]
 WRAPPED += ["appendBinaryStringInfo", "appendStringInfoString", "appendStringInfoChar"]
-LIBRARIES = ["libcurl", "libpcre2-8", "libpq"]
+LIBRARIES = ["jansson", "libcurl", "libpcre2-8", "libpq"]
 
 
 def runtime(name: str) -> str:
