@@ -4,7 +4,14 @@
 
 need_build_tools
 export COPT="-O1 -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer"
-TEST_SERVER_PRELOAD=$(gcc -print-file-name=libasan.so)
+
+# A preloaded ASan starts inside another library's newlocale(). If it then fails to find this
+# symbol, its call of dlerror() breaks the C library's locale lock, and the server hangs.
+shim=$(mktemp --suffix=.so)
+trap 'rm -f "$shim"' EXIT
+echo 'char *swift_demangle(void) { return 0; }' | gcc -shared -fPIC -xc - -o "$shim"
+chmod a+r "$shim"
+TEST_SERVER_PRELOAD="$(gcc -print-file-name=libasan.so) $shim"
 export TEST_SERVER_PRELOAD
 
 # PostgreSQL frees nothing at exit, and its stack depth check needs the real stack.
@@ -12,4 +19,4 @@ export ASAN_OPTIONS=detect_leaks=0:detect_stack_use_after_return=0:abort_on_erro
 export UBSAN_OPTIONS=print_stacktrace=1:abort_on_error=1
 
 [ $# != 0 ] || set -- test
-exec test/run "$@"
+test/run "$@"
