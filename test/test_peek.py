@@ -240,3 +240,11 @@ def test_suggest_table_says_why_it_has_nothing_to_go_by(db, topic):
     topic.produce([[1, 2]])
     with pytest.raises(psycopg.Error, match=r"(?s)gives a row.*offset 0.*an array"):
         suggest(db, topic)
+
+
+def test_a_table_is_suggested_from_the_rows_of_csv_messages(db, topic):
+    topic.produce([b"a,1\nb,2\n"])
+    query = "SELECT kafka_sink.suggest_table('kafka', %s, value_format => 'csv', options => %s)"
+    db.execute(db.value(query, [topic.name, '{"csv": {"columns": ["name", "n"]}}']))
+    columns = "SELECT attname FROM pg_attribute WHERE attrelid = %s::regclass AND attnum > 0"
+    assert sorted(db.column(columns, [topic.name])) == ["n", "name"]

@@ -280,5 +280,8 @@ def test_descriptor_set_comes_from_a_url_whose_faults_are_outages(db, registry):
     files = compile_sources({"m.proto": 'syntax = "proto3"; message M { int32 n = 1; }'})
     registry.files["/set"] = files.SerializeToString()
     assert decode(db, b"\x08\1", "protobuf", protobuf=options) == {"n": 1}
-    with pytest.raises(psycopg.DataError, match="must be an escaped path"):
-        decode(db, b"", "protobuf", protobuf=options | {"descriptor_url": f"{registry.url}/set"})
+    whole_url = options | {"descriptor_url": f"{registry.url}/set"}
+    assert decode(db, b"\x08\1", "protobuf", protobuf=whole_url) == {"n": 1}
+    for elsewhere in (f"{registry.url}0/set", "/../set", "/a set"):
+        with pytest.raises(psycopg.DataError, match="must be a path on"):
+            decode(db, b"", "protobuf", protobuf=options | {"descriptor_url": elsewhere})

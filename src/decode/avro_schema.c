@@ -11,7 +11,7 @@
 
 #include "decode/avro.h"
 #include "decode/cursor.h"
-#include "decode/json_reader.h"
+#include "message/json_reader.h"
 #include "message/config.h"
 #include "message/number.h"
 #include "message/uuid_text.h"

@@ -10,7 +10,7 @@
 #include "decode/csv_reader.h"
 #include "decode/cursor.h"
 #include "decode/decoder.h"
-#include "decode/json_reader.h"
+#include "message/json_reader.h"
 
 #define USUAL_DELIMITERS ",;\t|"
 #define SEPARATOR_LINE "sep="

@@ -10,7 +10,7 @@
 
 #include "decode/connect_schema.h"
 #include "decode/decoder.h"
-#include "decode/json_reader.h"
+#include "message/json_reader.h"
 
 #define SCHEMA_OPENING "{\"schema\":"
 #define PAYLOAD_OPENING ",\"payload\":"

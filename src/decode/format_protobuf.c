@@ -8,20 +8,15 @@
 
 #ifdef HAVE_PROTOBUF
 
-#include "utils/memutils.h"
-
 #include "decode/protobuf_schema.h"
-#include "net/http.h"
-
-#define HTTP_OK 200
+#include "decode/protobuf_url.h"
 
 typedef struct ProtobufState
 {
 	Registry *registry;
 	const char *message;
 	const ProtobufType *type; /* NULL with a registry, and until a URL has been fetched */
-	const HttpServer *server;
-	const char *path;
+	DescriptorUrl *url;
 } ProtobufState;
 
 /* A registry gives .proto text, or else the base64 of a descriptor, which some clients register. */
@@ -94,20 +89,6 @@ load_source(Doc text)
 }
 
 static void
-open_url(ProtobufState *state, Config config)
-{
-	state->server = http_server_open(config_required_string(config, "server"));
-	state->path = config_required_string(config, "descriptor_url");
-	for (const char *at = state->path; *at; at++)
-	{
-		if (state->path[0] != '/' || (uint8) *at <= ' ' || (uint8) *at > '~')
-			config_reject(config, "descriptor_url",
-						  "must be an escaped path that starts with \"/\"",
-						  "The host belongs in the option \"url\" of the server.");
-	}
-}
-
-static void
 open_protobuf(Decoder *decoder, Config options)
 {
 	Config config = config_child(
@@ -136,43 +117,19 @@ open_protobuf(Decoder *decoder, Config options)
 					  "needs exactly one of \"schema\", \"descriptor_set\" and \"descriptor_url\"",
 					  "With a registry, leave it out.");
 	else if (has_url)
-		open_url(state, config);
+		state->url = descriptor_url_open(config, "server");
 	else
 		state->type = protobuf_find_message(
 			source.kind == DOC_STRING ? load_source(source) : protobuf_load_descriptor_text(set),
 			state->message);
 }
 
-/* Whatever is wrong with what the URL gives, it is not the fault of the message at hand. */
 static void
-blame_server(void *arg)
+find_type(void *arg, const ProtobufSchema *schema)
 {
-	if (ERRCODE_TO_CATEGORY(geterrcode()) == ERRCODE_DATA_EXCEPTION)
-		errcode(ERRCODE_PROTOCOL_VIOLATION);
-}
+	ProtobufState *state = arg;
 
-static void
-fetch_type(const Decoder *decoder, ProtobufState *state)
-{
-	ErrorContextCallback callback = {error_context_stack, blame_server};
-	int status;
-	Bytes set = http_get(state->server, state->path, &status);
-	MemoryContext context;
-	MemoryContext caller;
-
-	if (status != HTTP_OK)
-		ereport(ERROR, errcode(ERRCODE_PROTOCOL_VIOLATION),
-				errmsg("server \"%s\" answered the request for a descriptor set with status %d",
-					   state->server->name, status),
-				errhint("Check \"descriptor_url\" in the option \"protobuf\"."));
-	context =
-		AllocSetContextCreate(CurrentMemoryContext, "kafka_sink schema", ALLOCSET_SMALL_SIZES);
-	caller = MemoryContextSwitchTo(context);
-	error_context_stack = &callback;
-	state->type = protobuf_find_message(protobuf_load_descriptor_set(set), state->message);
-	error_context_stack = callback.previous;
-	MemoryContextSwitchTo(caller);
-	MemoryContextSetParent(context, decoder->context);
+	state->type = protobuf_find_message(schema, state->message);
 }
 
 static Doc
@@ -187,7 +144,7 @@ decode_protobuf(Decoder *decoder, Bytes bytes)
 		return format_protobuf_read(schema, registry_payload(bytes), decoder->nul);
 	}
 	if (state->type == NULL)
-		fetch_type(decoder, state);
+		descriptor_url_fetch(state->url, find_type, state);
 	return protobuf_decode(state->type, bytes, decoder->nul);
 }
 

@@ -7,7 +7,7 @@
 #include "common/base64.h"
 #include "utils/builtins.h"
 
-#include "decode/json_reader.h"
+#include "message/json_reader.h"
 #include "decode/logical_type.h"
 #include "message/number.h"
 

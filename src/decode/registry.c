@@ -13,7 +13,7 @@
 #include "utils/memutils.h"
 
 #include "decode/avro.h"
-#include "decode/json_reader.h"
+#include "message/json_reader.h"
 #include "decode/registry.h"
 #include "net/http.h"
 

@@ -5,7 +5,6 @@
 #include "postgres.h"
 
 #include "port/pg_bswap.h"
-#include "utils/memutils.h"
 
 #include "enrich/web_step.h"
 
@@ -15,7 +14,7 @@
 
 #ifdef HAVE_PROTOBUF
 
-#include "decode/protobuf.h"
+#include "decode/protobuf_url.h"
 
 /* A flag for compression, and the length. */
 #define FRAME_HEADER_BYTES 5
@@ -26,51 +25,20 @@ typedef struct GrpcStep
 	const char *method_name;
 	ProtobufMethod method; /* the path is NULL until the descriptors have been fetched */
 	JsonTemplate *request;
-
-	HttpServer *descriptor_server;
-	const char *descriptor_path;
-	MemoryContext descriptor_context;
+	DescriptorUrl *descriptor_url;
 } GrpcStep;
 
-static ProtobufMethod
-find_unary_method(const ProtobufSchema *schema, const char *name)
+static void
+find_unary_method(void *arg, const ProtobufSchema *schema)
 {
-	ProtobufMethod method = protobuf_find_method(schema, name);
+	GrpcStep *self = arg;
+	ProtobufMethod method = protobuf_find_method(schema, self->method_name);
 
 	if (method.is_streaming)
-		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
-				errmsg("method \"%s\" streams, and only unary calls are supported", name));
-	return method;
-}
-
-/* Whatever is wrong with the descriptors, no message is to blame for it. */
-static void
-fetch_descriptors(GrpcStep *self)
-{
-	const char *server = self->descriptor_server->name;
-	int status;
-	Bytes bytes = http_get(self->descriptor_server, self->descriptor_path, &status);
-	MemoryContext caller = CurrentMemoryContext;
-
-	if (status != 200)
-		ereport(ERROR, errcode(ERRCODE_CONNECTION_FAILURE),
-				errmsg("server \"%s\" answered with status %d when asked for descriptors", server,
-					   status),
-				errhint("Check \"descriptor_url\"."));
-	MemoryContextReset(self->descriptor_context);
-	MemoryContextSwitchTo(self->descriptor_context);
-	PG_TRY();
-	{
-		self->method = find_unary_method(protobuf_load_descriptor_set(bytes), self->method_name);
-	}
-	PG_CATCH();
-	{
-		if (ERRCODE_TO_CATEGORY(geterrcode()) == ERRCODE_DATA_EXCEPTION)
-			errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE);
-		PG_RE_THROW();
-	}
-	PG_END_TRY();
-	MemoryContextSwitchTo(caller);
+		ereport(
+			ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+			errmsg("method \"%s\" streams, and only unary calls are supported", self->method_name));
+	self->method = method;
 }
 
 static bool
@@ -82,7 +50,7 @@ describe(Enrichment *enrichment, Message *message, Bytes *parts)
 	uint32 length;
 
 	if (self->method.path == NULL)
-		fetch_descriptors(self);
+		descriptor_url_fetch(self->descriptor_url, find_unary_method, self);
 	payload = protobuf_encode(self->method.request, template_json(self->request, message));
 	length = pg_hton32(payload.len);
 	initStringInfo(&frame);
@@ -116,42 +84,6 @@ read_reply(Enrichment *enrichment, Bytes reply, Doc *values)
 
 static const Service service = {describe, web_step_fetch, read_reply};
 
-/* Only a server's options say where we connect, so a whole URL must lie below one of its own. */
-static const char *
-path_on_server(const char *url, const HttpServer *server)
-{
-	ListCell *cell;
-
-	foreach(cell, server->urls)
-	{
-		size_t len = strlen(lfirst(cell));
-
-		if (strncmp(url, lfirst(cell), len) == 0 && url[len] == '/')
-			return url + len;
-	}
-	return url;
-}
-
-static void
-compile_descriptor_url(GrpcStep *self, Config config)
-{
-	const char *path;
-
-	if (!config_has(config, "descriptor_server"))
-		config_reject(config, "descriptor_url", "needs a \"descriptor_server\"",
-					  "Name the kafka_sink_http server that has the descriptors.");
-	self->descriptor_server = http_server_open(config_required_string(config, "descriptor_server"));
-	path =
-		path_on_server(config_required_string(config, "descriptor_url"), self->descriptor_server);
-	if (path[0] != '/' || url_path_climbs(path) || strchr(path, ' ') ||
-		!http_header_value_is_allowed(path))
-		config_reject(config, "descriptor_url", "must be a path on \"descriptor_server\"",
-					  "For example: \"/descriptors/latest\".");
-	self->descriptor_path = path;
-	self->descriptor_context =
-		AllocSetContextCreate(CurrentMemoryContext, "kafka_sink descriptors", ALLOCSET_SMALL_SIZES);
-}
-
 static void *
 compile_grpc(Step *step, Config config)
 {
@@ -174,11 +106,10 @@ compile_grpc(Step *step, Config config)
 		config_reject(config, "descriptor_set", "or else \"descriptor_url\" must be given",
 					  "Make one with protoc --include_imports --descriptor_set_out, as base64.");
 	if (config_has(config, "descriptor_url"))
-		compile_descriptor_url(self, config);
+		self->descriptor_url = descriptor_url_open(config, "descriptor_server");
 	else
-		self->method = find_unary_method(
-			protobuf_load_descriptor_text(config_get(config, "descriptor_set", DOC_STRING)),
-			self->method_name);
+		find_unary_method(
+			self, protobuf_load_descriptor_text(config_get(config, "descriptor_set", DOC_STRING)));
 	return self;
 }
 

@@ -6,7 +6,7 @@
 
 #include "utils/memutils.h"
 
-#include "decode/json_reader.h"
+#include "message/json_reader.h"
 #include "enrich/web_step.h"
 #include "message/document_jsonb.h"
 #include "message/number.h"

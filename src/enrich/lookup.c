@@ -15,7 +15,7 @@
 #include "utils/builtins.h"
 #include "utils/lsyscache.h"
 
-#include "decode/json_reader.h"
+#include "message/json_reader.h"
 #include "enrich/enrichment.h"
 #include "message/document_jsonb.h"
 #include "message/number.h"

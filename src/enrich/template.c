@@ -122,32 +122,6 @@ template_url(const Template *self, Message *message)
 	return url.data;
 }
 
-static int
-separator_length(const char *at)
-{
-	if (pg_strncasecmp(at, "%2F", 3) == 0 || pg_strncasecmp(at, "%5C", 3) == 0 ||
-		pg_strncasecmp(at, "%3B", 3) == 0)
-		return 3;
-	return *at == '/' || *at == ';';
-}
-
-bool
-url_path_climbs(const char *url)
-{
-	const char *end = url + strcspn(url, "?");
-
-	for (const char *at = url; at < end; at++)
-	{
-		const char *step = at + separator_length(at);
-		size_t dots = strspn(step, ".");
-
-		if (step > at && (dots == 1 || dots == 2) &&
-			(step + dots == end || separator_length(step + dots) > 0))
-			return true;
-	}
-	return false;
-}
-
 JsonTemplate *
 template_compile_json(Doc doc, const char *place)
 {

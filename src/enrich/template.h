@@ -24,9 +24,6 @@ extern char *template_text(const Template *self, Message *message);
  */
 extern char *template_url(const Template *self, Message *message);
 
-/* Has it a step "." or "..", even for a server that decodes slashes before it resolves those? */
-extern bool url_path_climbs(const char *url);
-
 /* A string that is exactly one placeholder becomes that value.  Others are as template_text(). */
 extern JsonTemplate *template_compile_json(Doc doc, const char *place);
 extern Doc template_json(const JsonTemplate *self, Message *message);

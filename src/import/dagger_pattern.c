@@ -10,7 +10,7 @@
 #include "miscadmin.h"
 #include "utils/json.h"
 
-#include "decode/json_reader.h"
+#include "message/json_reader.h"
 #include "import/dagger.h"
 
 #define MARK '\001'

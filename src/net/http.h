@@ -68,4 +68,7 @@ extern Bytes http_get(const HttpServer *server, const char *path, int *status);
 /* Percent-encodes all but letters, digits and -._~ */
 extern void http_append_escaped(StringInfo url, const char *data, int len);
 
+/* Has it a step "." or "..", even for a server that decodes slashes before it resolves those? */
+extern bool url_path_climbs(const char *url);
+
 #endif

@@ -17,7 +17,7 @@
 #include "utils/guc.h"
 
 #include "catalog/server.h"
-#include "decode/json_reader.h"
+#include "message/json_reader.h"
 #include "message/config.h"
 #include "net/http_server.h"
 

@@ -12,7 +12,7 @@
 #include "utils/formatting.h"
 #include "utils/timestamp.h"
 
-#include "decode/json_reader.h"
+#include "message/json_reader.h"
 #include "decode/logical_type.h"
 #include "message/number.h"
 #include "process/processor.h"

@@ -145,11 +145,10 @@ static void
 sketch_message(void *arg)
 {
 	Look *look = arg;
-	Message message = decode_record(look->value_decoder, look->key_decoder, look->message.record);
 	MessageList messages = {0};
 
 	chain_abandon(look->chain);
-	message_list_append(&messages, &message);
+	decode_record_rows(look->value_decoder, look->key_decoder, look->message.record, &messages);
 	chain_run(look->chain, 0, &messages);
 	chain_close(look->chain);
 	for (int i = 0; i < messages.count; i++)

@@ -16,7 +16,7 @@
 #include "utils/memutils.h"
 
 #include "decode/avro.h"
-#include "decode/json_reader.h"
+#include "message/json_reader.h"
 #include "decode/protobuf_schema.h"
 #include "decode/registry.h"
 #include "message/document_jsonb.h"

@@ -16,7 +16,7 @@
 #include "mb/pg_wchar.h"
 #include "miscadmin.h"
 
-#include "decode/json_reader.h"
+#include "message/json_reader.h"
 #include "message/number.h"
 
 #define INITIAL_STACK 128
