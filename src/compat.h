@@ -51,7 +51,11 @@
 
 #if PG_VERSION_NUM >= 180000
 #define compat_executor_run(query) ExecutorRun(query, ForwardScanDirection, 0)
+#define compat_index_beginscan(table, index, snapshot, keys)                                       \
+	index_beginscan(table, index, snapshot, NULL, keys, 0)
 #else
+#define compat_index_beginscan(table, index, snapshot, keys)                                       \
+	index_beginscan(table, index, snapshot, keys, 0)
 #define compat_executor_run(query) ExecutorRun(query, ForwardScanDirection, 0, false)
 #endif
 

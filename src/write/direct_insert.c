@@ -8,6 +8,7 @@
  */
 #include "postgres.h"
 
+#include "access/genam.h"
 #include "access/heapam.h"
 #include "access/table.h"
 #include "access/xact.h"
@@ -15,6 +16,8 @@
 #include "miscadmin.h"
 #include "optimizer/planner.h"
 #include "parser/analyze.h"
+#include "utils/lsyscache.h"
+#include "utils/snapmgr.h"
 
 #include "write/direct_insert.h"
 
@@ -44,6 +47,34 @@ direct_insert_applies(const Target *target)
 			return false;
 	}
 	return pg_class_aclcheck(target->relation, GetUserId(), ACL_INSERT) == ACLCHECK_OK;
+}
+
+int
+direct_insert_count_new(const Target *target, Row **rows, int count)
+{
+	Relation relation = table_open(target->relation, NoLock);
+	Relation index = index_open(target->key_index, AccessShareLock);
+	IndexScanDesc scan =
+		compat_index_beginscan(relation, index, GetActiveSnapshot(), target->key_count);
+	ScanKeyData keys[INDEX_MAX_KEYS];
+	int new_count = 0;
+
+	for (int i = 0; i < target->key_count; i++)
+		ScanKeyEntryInitialize(&keys[i], 0, i + 1, BTEqualStrategyNumber, InvalidOid,
+							   index->rd_indcollation[i], get_opcode(target->key[i].equality),
+							   (Datum) 0);
+	for (; new_count < count; new_count++)
+	{
+		for (int i = 0; i < target->key_count; i++)
+			keys[i].sk_argument = rows[new_count]->values[target->key[i].column];
+		index_rescan(scan, keys, target->key_count, NULL, 0);
+		if (index_getnext_tid(scan, ForwardScanDirection) != NULL)
+			break;
+	}
+	index_endscan(scan);
+	index_close(index, NoLock);
+	table_close(relation, NoLock);
+	return new_count;
 }
 
 static HeapTuple

@@ -13,6 +13,9 @@ extern bool setting_direct_insert;
 /* Is it certain that INSERT would do no more than direct_insert() does? */
 extern bool direct_insert_applies(const Target *target);
 
+/* How many rows at the start have a key that the target's key index has no entry for. */
+extern int direct_insert_count_new(const Target *target, Row **rows, int count);
+
 /* The rows' defaults must have been filled in. */
 extern void direct_insert(const Target *target, Row **rows, int count, WriteProgress *progress);
 

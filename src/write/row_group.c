@@ -224,6 +224,24 @@ probe_and_write(RowGroup *group, WriteProgress *progress)
 	write_pending(&kinds[false], progress);
 }
 
+/*
+ * While keys are new, as in a snapshot, a plain insert is twice as fast.  If someone else inserts
+ * one meanwhile, it fails, which is a difference that we allow.
+ */
+static void
+upsert_on_conflict(Row **rows, int count, WriteProgress *progress)
+{
+	Target *target = rows[0]->target;
+	int new_count =
+		direct_insert_applies(target) ? direct_insert_count_new(target, rows, count) : 0;
+
+	if (new_count > 0)
+		insert_rows(rows, new_count, progress);
+	if (new_count < count)
+		statement_run(target, shape_of(rows[0], STATEMENT_UPSERT), rows + new_count,
+					  count - new_count, progress);
+}
+
 void
 row_group_write(RowGroup *group, bool exact, WriteProgress *progress)
 {
@@ -234,8 +252,7 @@ row_group_write(RowGroup *group, bool exact, WriteProgress *progress)
 	else if (first->op == OP_TRUNCATE)
 		statement_run(first->target, shape_of(first, STATEMENT_TRUNCATE), group->rows, 0, progress);
 	else if (first->op == OP_UPSERT && !exact && can_use_on_conflict(first))
-		statement_run(first->target, shape_of(first, STATEMENT_UPSERT), group->rows, group->count,
-					  progress);
+		upsert_on_conflict(group->rows, group->count, progress);
 	else if (first->op == OP_UPSERT || first->checks_version)
 		probe_and_write(group, progress);
 	else

@@ -86,6 +86,7 @@ typedef struct Target
 	int column_count;
 	FieldMatcher *matcher;
 	KeyPart *key;
+	Oid key_index; /* if any; the parts are in its order */
 	int key_count; /* 0 if it has no key */
 	int version_column;
 	int collect_column;

@@ -205,6 +205,7 @@ target_find_key(Target *target, Relation relation)
 				errmsg("table %s has no unique index on the key columns", target->name),
 				errhint("Create a unique index on exactly those columns, with no WHERE clause."));
 	set_key_equality(target, key_index);
+	target->key_index = key_index ? RelationGetRelid(key_index) : InvalidOid;
 	close_indexes(indexes);
 }
 
