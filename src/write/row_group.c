@@ -13,6 +13,9 @@
 #include "write/direct_insert.h"
 #include "write/row_group.h"
 
+/* Groups to go without update_if_all_exist() after it was in vain. */
+#define SKIPS_AFTER_A_MISS 64
+
 /* A view's defaults may be those of the table under it. */
 static inline bool
 can_fill_defaults(const Traits *traits)
@@ -225,18 +228,41 @@ probe_and_write(RowGroup *group, WriteProgress *progress)
 }
 
 /*
- * While keys are new, as in a snapshot, a plain insert is twice as fast.  If someone else inserts
- * one meanwhile, it fails, which is a difference that we allow.
+ * UPDATE does not first lock each row, as ON CONFLICT does.  On a plain table its count can be
+ * trusted, and if some rows were missing, writing the others again does no harm.
+ */
+static bool
+update_if_all_exist(Row **rows, int count, WriteProgress *progress)
+{
+	Target *target = rows[0]->target;
+	StatementShape shape = shape_of(rows[0], STATEMENT_UPDATE);
+	bool has_effect = false;
+
+	for (int i = 0; i < target->column_count; i++)
+		has_effect |= statement_assigns(&target->columns[i], shape, i);
+	target->updates_to_skip -= target->updates_to_skip > 0;
+	if (!has_effect || target->traits.order_matters || target->updates_to_skip > 0)
+		return false;
+	statement_run(target, shape, rows, count, progress);
+	target->updates_to_skip = SPI_processed == count ? 0 : SKIPS_AFTER_A_MISS;
+	return SPI_processed == count;
+}
+
+/*
+ * On a plain table, keys that are all new, as in a snapshot, or all there have faster ways.  If
+ * someone else inserts a new key meanwhile we fail, which is a difference that we allow.
  */
 static void
 upsert_on_conflict(Row **rows, int count, WriteProgress *progress)
 {
 	Target *target = rows[0]->target;
-	int new_count =
-		direct_insert_applies(target) ? direct_insert_count_new(target, rows, count) : 0;
+	bool is_plain = direct_insert_applies(target);
+	int new_count = is_plain ? direct_insert_count_new(target, rows, count) : 0;
 
 	if (new_count > 0)
 		insert_rows(rows, new_count, progress);
+	else if (is_plain && update_if_all_exist(rows, count, progress))
+		return;
 	if (new_count < count)
 		statement_run(target, shape_of(rows[0], STATEMENT_UPSERT), rows + new_count,
 					  count - new_count, progress);

@@ -93,7 +93,8 @@ typedef struct Target
 	bool has_updates;
 	uint32 message_attributes; /* that they read */
 
-	List *statements; /* see statement.c */
+	int updates_to_skip; /* see row_group.c */
+	List *statements;	 /* see statement.c */
 } Target;
 
 #define NO_SUCH_COLUMN (-1)
