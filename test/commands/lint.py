@@ -25,8 +25,10 @@ def c_warnings() -> None:
 
 def c_tidy() -> None:
     build = Build(COPT="-Werror")
-    build.make("--eval=sources:", "sources")
-    flags = shlex.split(run(build.make_command("--eval=flags: ; @echo $(CPPFLAGS)", "flags")))
+    # Generated includes exist only in the build's folder.
+    build.make()
+    flags = shlex.split(run(build.make_command("--eval=flags: ; $(info $(CPPFLAGS))", "flags")))
+    flags.append(f"-I{build.folder / 'src'}")
 
     def findings(source: Path) -> str:
         try:
