@@ -88,6 +88,8 @@ UPDATE p SET processors = '[]', options = '{}';
 UPDATE p SET target = 'remote';
 UPDATE p SET target = 'parent';
 UPDATE p SET target = 'over_leaf';
+CREATE VIEW over_parent AS TABLE parent;
+UPDATE p SET target = 'over_parent';
 UPDATE p SET target = 'remote', options = '{"allow_unsafe_target": true}' RETURNING target;
 
 -- The importers' arguments take the place of what the configuration says

@@ -41,7 +41,7 @@ check_durable(Relation relation, bool allow_unsafe)
 			errhint("Set the option \"allow_unsafe_target\" to accept that."));
 }
 
-/* A view that PostgreSQL updates by itself is as durable as the table under it. */
+/* A view that PostgreSQL updates by itself is as durable as the tables under it. */
 static void
 check_under_view(Relation view, bool allow_unsafe)
 {
@@ -53,15 +53,19 @@ check_under_view(Relation view, bool allow_unsafe)
 	foreach(cell, list_copy_deep(get_view_query(view)->rtable))
 	{
 		RangeTblEntry *entry = lfirst(cell);
-		Relation under;
+		ListCell *member;
 
 		if (entry->rtekind != RTE_RELATION || entry->relid == RelationGetRelid(view))
 			continue;
-		under = table_open(entry->relid, AccessShareLock);
-		check_durable(under, allow_unsafe);
-		if (under->rd_rel->relkind == RELKIND_VIEW)
-			check_under_view(under, allow_unsafe);
-		table_close(under, NoLock);
+		foreach(member, find_all_inheritors(entry->relid, AccessShareLock, NULL))
+		{
+			Relation under = table_open(lfirst_oid(member), AccessShareLock);
+
+			check_durable(under, allow_unsafe);
+			if (under->rd_rel->relkind == RELKIND_VIEW)
+				check_under_view(under, allow_unsafe);
+			table_close(under, NoLock);
+		}
 	}
 }
 
