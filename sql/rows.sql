@@ -57,6 +57,11 @@ FROM (VALUES ('timestamptz', '999999999'), ('timestamptz', '1000000000'), ('time
              ('timestamptz', '"now"'), ('date', '"today"'), ('time', '"now"'), ('date', '"01/02/2024"'),
              ('date', '"2 Jan 2024"')) cases (type, value);
 
+-- An array's text follows the same rules
+SELECT type, value, cell(type, value)
+FROM (VALUES ('timestamp[]', '"{{2024-01-02T00:00:00+05},{NULL}}"'), ('date[]', '"[0:0]={2024-01-02}"'),
+             ('date[]', '"{}"'), ('date[]', '"{today}"'), ('date[]', '"{01/02/03}"')) cases (type, value);
+
 -- epoch_units
 SELECT type, value, unit, cell(type, value, jsonb_build_object('epoch_units', jsonb_build_object('v', unit)))
 FROM (VALUES ('timestamptz', '19675', 'days'), ('timestamptz', '1700000000', 's'),

@@ -9,6 +9,8 @@
 #include "funcapi.h"
 #include "miscadmin.h"
 #include "utils/array.h"
+#include "utils/builtins.h"
+#include "utils/fmgroids.h"
 #include "utils/lsyscache.h"
 #include "utils/typcache.h"
 
@@ -56,6 +58,37 @@ fill_dimension(ArrayBuild *build, Doc array, int dimension)
 	}
 }
 
+static bool
+is_date_or_time(const Converter *converter)
+{
+	return converter->convert == convert_timestamp || converter->convert == convert_date ||
+		   converter->convert == convert_time;
+}
+
+/* The elements' own input function would take "today", and drop an offset. */
+static Datum
+convert_time_array_text(const ArrayParts *parts, Doc value)
+{
+	ArrayType *texts = DatumGetArrayTypeP(
+		OidInputFunctionCall(F_ARRAY_IN, document_to_cstring(value), TEXTOID, -1));
+	Datum *values;
+	bool *isnull;
+	int count;
+
+	deconstruct_array(texts, TEXTOID, -1, false, TYPALIGN_INT, &values, &isnull, &count);
+	for (int i = 0; i < count; i++)
+	{
+		CHECK_FOR_INTERRUPTS();
+		values[i] = converter_apply(parts->element,
+									isnull[i] ? DOCUMENT_NULL
+											  : document_string_of(TextDatumGetCString(values[i])),
+									&isnull[i]);
+	}
+	return PointerGetDatum(construct_md_array(values, isnull, ARR_NDIM(texts), ARR_DIMS(texts),
+											  ARR_LBOUND(texts), parts->type, parts->length,
+											  parts->by_value, parts->alignment));
+}
+
 static Datum
 convert_array(Converter *converter, Doc value)
 {
@@ -67,7 +100,8 @@ convert_array(Converter *converter, Doc value)
 	if (value.kind == DOC_OBJECT)
 		convert_refuse(converter, value);
 	if (value.kind != DOC_ARRAY)
-		return convert_by_input(converter, value);
+		return is_date_or_time(parts->element) ? convert_time_array_text(parts, value)
+											   : convert_by_input(converter, value);
 
 	for (Doc level = value; level.kind == DOC_ARRAY; level = level.items[0])
 	{
