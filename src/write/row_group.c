@@ -159,6 +159,17 @@ insert_new(Row **rows, int count, WriteProgress *progress)
 		insert_rows(rows, count, progress);
 }
 
+static bool
+assigns_any_column(const Target *target, StatementShape shape)
+{
+	for (int i = 0; i < target->column_count; i++)
+	{
+		if (statement_assigns(&target->columns[i], shape, i))
+			return true;
+	}
+	return false;
+}
+
 /* A join may take rows in any order, so where that could show, each gets its own statement. */
 static void
 change_existing(Row **rows, int count, WriteProgress *progress)
@@ -166,19 +177,16 @@ change_existing(Row **rows, int count, WriteProgress *progress)
 	Target *target = rows[0]->target;
 	bool is_delete = rows[0]->op == OP_DELETE;
 	StatementShape shape = shape_of(rows[0], is_delete ? STATEMENT_DELETE : STATEMENT_UPDATE);
-	bool has_effect = is_delete;
 	bool one_by_one = target->traits.is_opaque;
 
+	if (!is_delete && !assigns_any_column(target, shape))
+		return;
 	for (int i = 0; !is_delete && i < target->column_count; i++)
-	{
-		if (!statement_assigns(&target->columns[i], shape, i))
-			continue;
-		has_effect = true;
-		one_by_one |= target->columns[i].in_other_unique_index;
-	}
-	if (has_effect && !one_by_one)
+		one_by_one |= target->columns[i].in_other_unique_index &&
+					  statement_assigns(&target->columns[i], shape, i);
+	if (!one_by_one)
 		statement_run(target, shape, rows, count, progress);
-	for (Row **row = rows; has_effect && one_by_one && row < rows + count; row++)
+	for (Row **row = rows; one_by_one && row < rows + count; row++)
 	{
 		statement_run(target, shape, row, 1, progress);
 
@@ -236,12 +244,10 @@ update_if_all_exist(Row **rows, int count, WriteProgress *progress)
 {
 	Target *target = rows[0]->target;
 	StatementShape shape = shape_of(rows[0], STATEMENT_UPDATE);
-	bool has_effect = false;
 
-	for (int i = 0; i < target->column_count; i++)
-		has_effect |= statement_assigns(&target->columns[i], shape, i);
 	target->updates_to_skip -= target->updates_to_skip > 0;
-	if (!has_effect || target->traits.order_matters || target->updates_to_skip > 0)
+	if (!assigns_any_column(target, shape) || target->traits.order_matters ||
+		target->updates_to_skip > 0)
 		return false;
 	statement_run(target, shape, rows, count, progress);
 	target->updates_to_skip = SPI_processed == count ? 0 : SKIPS_AFTER_A_MISS;
