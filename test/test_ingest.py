@@ -65,3 +65,28 @@ def test_it_works_without_preloading(postgres, db):
     db.reconnect()
 
     assert pipeline.ingest([{"id": 1}, "bad"]) == (1, 0, 1)
+
+
+BITS = {"type": "bytes", "name": "io.debezium.data.Bits", "parameters": {"length": "1000000"}}
+DEFAULTS = {
+    "type": "struct",
+    "fields": [{"field": f"f{n}", "type": "int8", "default": 0} for n in range(1000)],
+}
+
+
+@pytest.mark.parametrize(
+    ("schema", "items"), [(BITS, [""] * 300), (DEFAULTS, [{}] * 10_000)], ids=["bits", "defaults"]
+)
+def test_an_envelope_that_its_schema_inflates_is_a_dead_letter(db, schema, items):
+    field = {"field": "items", "type": "array", "items": schema}
+    envelope = {
+        "schema": {"type": "struct", "fields": [field]},
+        "payload": {"id": 1, "items": items},
+    }
+    pipeline = paused_pipeline(db)
+
+    assert pipeline.ingest([envelope, {"id": 2}]) == (1, 0, 1)
+
+    (letter,) = pipeline.dead_letters()
+    assert letter["stage"] == "decode"
+    assert "256 MB" in letter["error"]

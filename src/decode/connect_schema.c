@@ -10,6 +10,7 @@
 #include "miscadmin.h"
 
 #include "decode/connect_schema.h"
+#include "decode/cursor.h"
 #include "decode/logical_type.h"
 
 typedef struct Member
@@ -29,6 +30,15 @@ struct ConnectSchema
 	Member *members;
 	int member_count;
 };
+
+/* Defaults and bit strings let a schema make much of a small payload. */
+typedef struct Reader
+{
+	NulPolicy nul;
+	MemoryWatch memory;
+} Reader;
+
+static Doc apply(const Reader *reader, const ConnectSchema *schema, Doc payload);
 
 static void
 compile_members(ConnectSchema *result, Doc fields)
@@ -75,7 +85,7 @@ connect_schema_compile(Doc schema)
 }
 
 static Doc
-apply_members(const ConnectSchema *schema, Doc object, NulPolicy nul)
+apply_members(const Reader *reader, const ConnectSchema *schema, Doc object)
 {
 	Field *fields = fields_allocate(object.len + schema->member_count);
 	int count = object.len;
@@ -93,11 +103,10 @@ apply_members(const ConnectSchema *schema, Doc object, NulPolicy nul)
 		for (; tried < object.len && !field_name_equal(fields[next].name, member->name); tried++)
 			next = next + 1 < object.len ? next + 1 : 0;
 		if (tried < object.len)
-			fields[next].value =
-				connect_schema_apply(member->schema, object.fields[next].value, nul);
+			fields[next].value = apply(reader, member->schema, object.fields[next].value);
 		else if (member->fallback.kind != DOC_ABSENT)
 			fields[count++] =
-				(Field){member->name, connect_schema_apply(member->schema, member->fallback, nul)};
+				(Field){member->name, apply(reader, member->schema, member->fallback)};
 	}
 	return document_object(
 		fields, count > object.len ? fields_remove_duplicates(fields, count, NULL) : count);
@@ -105,8 +114,8 @@ apply_members(const ConnectSchema *schema, Doc object, NulPolicy nul)
 
 typedef struct Application
 {
+	const Reader *reader;
 	const ConnectSchema *schema;
-	NulPolicy nul;
 } Application;
 
 static Doc
@@ -114,7 +123,7 @@ apply_to_item(const void *arg, Doc item)
 {
 	const Application *container = arg;
 
-	return connect_schema_apply(container->schema->items, item, container->nul);
+	return apply(container->reader, container->schema->items, item);
 }
 
 /* A map whose keys are not strings is an array of pairs. */
@@ -127,19 +136,20 @@ apply_to_pair(const void *arg, Doc pair)
 	if (pair.kind != DOC_ARRAY || pair.len != 2)
 		return pair;
 	items = palloc(sizeof(Doc) * 2);
-	items[0] = connect_schema_apply(map->schema->keys, pair.items[0], map->nul);
+	items[0] = apply(map->reader, map->schema->keys, pair.items[0]);
 	items[1] = apply_to_item(map, pair.items[1]);
 	return document_array(items, 2);
 }
 
-Doc
-connect_schema_apply(const ConnectSchema *schema, Doc payload, NulPolicy nul)
+static Doc
+apply(const Reader *reader, const ConnectSchema *schema, Doc payload)
 {
-	Application application = {schema, nul};
+	Application application = {reader, schema};
 
 	if (schema == NULL || payload.kind == DOC_NULL)
 		return payload;
 	check_stack_depth();
+	memory_watch_check(&reader->memory);
 	if (schema->is_bytes && payload.kind == DOC_STRING)
 		return logical_from_bytes(&schema->logical, bytes_from_base64(payload));
 
@@ -148,6 +158,12 @@ connect_schema_apply(const ConnectSchema *schema, Doc payload, NulPolicy nul)
 	else if (schema->items)
 		payload = document_map(payload, apply_to_item, &application);
 	else if (schema->member_count > 0 && payload.kind == DOC_OBJECT)
-		payload = apply_members(schema, payload, nul);
-	return logical_from_document(&schema->logical, payload, nul);
+		payload = apply_members(reader, schema, payload);
+	return logical_from_document(&schema->logical, payload, reader->nul);
+}
+
+Doc
+connect_schema_apply(const ConnectSchema *schema, Doc payload, NulPolicy nul)
+{
+	return apply(&(Reader){nul, memory_watch_start()}, schema, payload);
 }
