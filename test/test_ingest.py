@@ -90,3 +90,16 @@ def test_an_envelope_that_its_schema_inflates_is_a_dead_letter(db, schema, items
     (letter,) = pipeline.dead_letters()
     assert letter["stage"] == "decode"
     assert "256 MB" in letter["error"]
+
+
+@pytest.mark.parametrize("definition", ["(lower(error))", "(stage) WHERE superseded"])
+def test_an_added_index_that_cannot_be_maintained_is_named(db, definition):
+    pipeline = paused_pipeline(db)
+    db.execute("CREATE INDEX plain ON kafka_sink.dead_letter (failed_at)")
+    db.execute(f"CREATE INDEX mine ON kafka_sink.dead_letter {definition}")
+
+    with pytest.raises(psycopg.errors.ObjectNotInPrerequisiteState, match='index "mine"'):
+        pipeline.ingest(["bad"])
+
+    db.execute("DROP INDEX kafka_sink.mine")
+    assert pipeline.ingest(["bad"]) == (0, 0, 1)

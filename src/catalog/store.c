@@ -15,6 +15,7 @@
 #include "catalog/namespace.h"
 #include "catalog/pg_extension.h"
 #include "miscadmin.h"
+#include "nodes/execnodes.h"
 #include "storage/bufmgr.h"
 #include "utils/builtins.h"
 #include "utils/fmgroids.h"
@@ -163,13 +164,37 @@ store_lock(Store *store)
 	return result == TM_Ok;
 }
 
+/* An administrator may add indexes.  The code for catalogs would crash on an expression. */
+static CatalogIndexState
+open_plain_indexes(const Store *store)
+{
+	CatalogIndexState indexes = CatalogOpenIndexes(store->relation);
+
+	for (int i = 0; i < indexes->ri_NumIndices; i++)
+	{
+		const IndexInfo *info = indexes->ri_IndexRelationInfo[i];
+		Relation index = indexes->ri_IndexRelationDescs[i];
+
+		if (info->ii_Expressions || info->ii_Predicate || info->ii_ExclusionOps ||
+			!index->rd_index->indimmediate)
+			ereport(
+				ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+				errmsg("cannot maintain index \"%s\" of %s.%s", RelationGetRelationName(index),
+					   EXTENSION_SCHEMA, RelationGetRelationName(store->relation)),
+				errhint("Drop it. An index on plain columns, with no WHERE clause, will work."));
+	}
+	return indexes;
+}
+
 void
 store_insert(Store *store)
 {
+	CatalogIndexState indexes = open_plain_indexes(store);
 	HeapTuple tuple =
 		heap_form_tuple(RelationGetDescr(store->relation), store->values, store->isnull);
 
-	CatalogTupleInsert(store->relation, tuple);
+	CatalogTupleInsertWithInfo(store->relation, tuple, indexes);
+	CatalogCloseIndexes(indexes);
 	heap_freetuple(tuple);
 	memset(store->isnull, true, sizeof(store->isnull));
 }
@@ -177,10 +202,12 @@ store_insert(Store *store)
 void
 store_update(Store *store)
 {
+	CatalogIndexState indexes = open_plain_indexes(store);
 	HeapTuple tuple =
 		heap_form_tuple(RelationGetDescr(store->relation), store->values, store->isnull);
 
-	CatalogTupleUpdate(store->relation, &store->tuple->t_self, tuple);
+	CatalogTupleUpdateWithInfo(store->relation, &store->tuple->t_self, tuple, indexes);
+	CatalogCloseIndexes(indexes);
 	heap_freetuple(tuple);
 }
 
