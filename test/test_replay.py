@@ -107,6 +107,30 @@ def test_a_change_that_is_superseded_or_has_no_key_needs_force(db, topic):
     assert db.column("SELECT note FROM t") == ["old"] * 3
 
 
+@pytest.mark.parametrize("key", ["garbled", None])
+def test_a_change_whose_key_was_corrected_needs_force(db, topic, key):
+    topic.produce([{"id": 1, "note": note} for note in ("old", "new")], keys=[key, "1"])
+    rejecting(db, topic, "note <> 'old'", mode="upsert")
+    db.execute(ACCEPT_ALL)
+    db.execute("UPDATE kafka_sink.dead_letter SET raw_key = '1'")
+
+    assert outcomes(db) == ["refused"]
+    assert db.rows("SELECT * FROM t") == [(1, "new")]
+    assert outcomes(db, ", force => true") == ["written"]
+
+
+def test_a_dead_letter_with_an_offset_and_no_topic_counts_as_having_no_position(db, no_broker):
+    pipeline = create_pipeline(db, "topic", enabled=False)
+    pipeline.ingest(["bad"], ["key"])
+    db.execute(
+        "UPDATE kafka_sink.dead_letter"
+        """ SET raw_value = '{"id": 1}', topic = NULL, partition = 0, kafka_offset = 0"""
+    )
+
+    assert outcomes(db) == ["written"]
+    assert pipeline.counts() == (0, 0, 0)
+
+
 def test_an_insert_needs_no_force(db, topic):
     topic.produce(numbered([1, 2]), keys=["a", "a"])
     pipeline = rejecting(db, topic, "id > 1")

@@ -182,7 +182,7 @@ dead_letter_supersede_earlier(Store *store, const pg_uuid_t *pipeline, const Dea
 		supersede_before(store, pipeline, key_hash(&letter->record), letter->id);
 }
 
-/* The record has only its position. */
+/* The record has only its position.  A row that was inserted by hand may have part of one. */
 static DeadLetter
 read_position(const Store *store)
 {
@@ -190,7 +190,7 @@ read_position(const Store *store)
 						 DatumGetBool(store->values[LETTER_SUPERSEDED])};
 
 	letter.record.topic = store_get_text(store, LETTER_TOPIC);
-	if (!store->isnull[LETTER_OFFSET])
+	if (letter.record.topic && !store->isnull[LETTER_PARTITION] && !store->isnull[LETTER_OFFSET])
 	{
 		letter.record.partition = DatumGetInt32(store->values[LETTER_PARTITION]);
 		letter.record.offset = DatumGetInt64(store->values[LETTER_OFFSET]);
@@ -237,6 +237,10 @@ dead_letter_fetch(Store *store, const pg_uuid_t *pipeline, int64 id, DeadLetter 
 		bytes_from_datum(store->values[LETTER_RAW_VALUE], store->isnull[LETTER_RAW_VALUE]);
 	if (!store->isnull[LETTER_HEADERS])
 		letter->record.headers = headers_from_datum(store->values[LETTER_HEADERS]);
+	letter->has_new_key =
+		has_key_in_log(&letter->record) &&
+		(store->isnull[LETTER_KEY_HASH] ||
+		 DatumGetInt64(store->values[LETTER_KEY_HASH]) != key_hash(&letter->record));
 	return true;
 }
 

@@ -22,6 +22,7 @@ typedef struct DeadLetter
 	int64 id;
 	Record record;
 	bool superseded;
+	bool has_new_key; /* it was corrected, so "superseded" is about another key */
 } DeadLetter;
 
 /*

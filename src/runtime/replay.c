@@ -117,6 +117,12 @@ refuse_stale_change(Batch *batch, int entry, const Row *row)
 		ereport(ERROR, errcode(ERRCODE_NEEDS_FORCE),
 				errmsg("superseded: a later message with the same key has been written"),
 				errhint("Delete the dead letter, or replay it with force => true."));
+	if (letter->has_new_key)
+		ereport(
+			ERROR, errcode(ERRCODE_NEEDS_FORCE),
+			errmsg("this %s might undo later messages", operation_names[row->op]),
+			errdetail("Its key was corrected, and nothing tells what came later under that one."),
+			errhint("Replay it with force => true."));
 	if (letter->record.key.data == NULL || row->op == OP_TRUNCATE)
 		ereport(ERROR, errcode(ERRCODE_NEEDS_FORCE),
 				errmsg("this %s might undo later messages", operation_names[row->op]),
