@@ -60,6 +60,23 @@ def test_a_role_cannot_give_a_pipeline_to_another(db, topic, new_user):
         create_pipeline(user, topic).update(owner=db.user)
 
 
+def test_a_role_that_bypasses_row_security_cannot_start_anothers_pipeline(db, topic, new_user):
+    user = new_user()
+    db.execute(f"ALTER ROLE {user.user} BYPASSRLS")
+    create_pipeline(user, topic, name="mine", enabled=False)
+
+    with user.connection.transaction():
+        unused_id = user.value(
+            "INSERT INTO kafka_sink.pipeline (name, server, topics, target)"
+            " VALUES ('mine', 'kafka', '{x}', 't')"
+            " ON CONFLICT (name) DO UPDATE SET topics = ARRAY[excluded.id::text]"
+            " RETURNING topics[1]"
+        )
+        create_pipeline(user, topic, id=unused_id, owner=db.user)
+
+    assert Pipeline(db, "p").status()["state"] == "paused"
+
+
 def test_only_members_of_the_owner_see_and_change_a_pipeline(db, topic, new_user):
     owner, other = new_user(), new_user()
     topic.produce(["bad"])

@@ -259,7 +259,8 @@ SQL_FUNCTION(kafka_sink_apply_pipeline_change)
 	{
 		Pipeline *pipeline = read_pipeline(trigger, trigger->tg_trigtuple);
 
-		if (changes_take_new(&pipeline->id))
+		/* ON CONFLICT leaves a new id unused, for a row that only row security would check. */
+		if (changes_take_new(&pipeline->id) && pipeline_user_can_act_as(pipeline->owner))
 			permit_change(pipeline, PERMIT_GRANT);
 	}
 	return PointerGetDatum(NULL);
