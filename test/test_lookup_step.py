@@ -182,6 +182,28 @@ def test_a_connection_limit_only_lowers_the_concurrency(db, no_broker, other):
     assert stored(db) == named(range(100))
 
 
+@pytest.mark.parametrize("lost", [0, 1])
+def test_an_outage_after_a_lost_connection_is_no_dead_letter(db, topic, other, lost):
+    topic.produce(messages([0, 1]))
+    with other.connection.transaction():
+        other.execute("LOCK customers")
+        pipeline = create_pipeline(db, topic, processors=[remote(concurrency=2, timeout_ms=2000)])
+        wait_until_equal(lambda: other.value(WAITERS), 2)
+    pipeline.wait()
+
+    # One query loses its connection and gets no other, while the second times out.
+    sessions = f"SELECT pid FROM pg_stat_activity WHERE usename = '{other.reader}' ORDER BY pid"
+    other.execute(f"SELECT pg_terminate_backend({other.column(sessions)[lost]}, 10000)")
+    other.execute(f"ALTER ROLE {other.reader} CONNECTION LIMIT 1")
+    with other.connection.transaction():
+        other.execute("LOCK customers")
+        topic.produce(messages([2, 3]))
+        pipeline.wait_for_error('could not query server "crm"')
+    other.execute(f"ALTER ROLE {other.reader} CONNECTION LIMIT -1")
+    pipeline.wait()
+    assert (stored(db), pipeline.dead_letters()) == (named(range(4)), [])
+
+
 def test_a_timeout_is_an_outage_and_a_query_can_be_cancelled(db, other):
     with ThreadPoolExecutor() as pool, other.connection.transaction():
         other.execute("LOCK customers")

@@ -59,6 +59,7 @@ typedef struct Run
 	struct pollfd *sockets;
 	int slot_count;
 	List *waiting; /* queries, the next one last */
+	RemoteQuery *first;
 	int running;
 	Size bytes;
 	const char *problem; /* why a connection could not be opened */
@@ -128,6 +129,13 @@ first_line(const char *text)
 	return utf8_sanitize(text, (int) strcspn(text, "\n"));
 }
 
+/* The caller needs the first query's outcome, and a lost connection may have put it back. */
+static void
+stop_early(Run *run)
+{
+	run->waiting = list_member_ptr(run->waiting, run->first) ? list_make1(run->first) : NIL;
+}
+
 static void
 end_query(Run *run, Slot *slot, RemoteOutcome outcome, const char *problem)
 {
@@ -139,7 +147,7 @@ end_query(Run *run, Slot *slot, RemoteOutcome outcome, const char *problem)
 	run->running--;
 	run->bytes += query->value.len;
 	if (run->bytes > MAX_RUN_BYTES || (outcome == REMOTE_OUTAGE && run->settings->stop_at_outage))
-		run->waiting = NIL;
+		stop_early(run);
 }
 
 static void
@@ -418,7 +426,8 @@ remote_sql_run(const RemoteServer *server, const RemoteSettings *settings, Remot
 	Run *run = palloc(sizeof(Run));
 	ListCell *cell;
 
-	*run = (Run){server, settings, .slot_count = Min(settings->concurrency, count)};
+	*run =
+		(Run){server, settings, .slot_count = Min(settings->concurrency, count), .first = queries};
 	choose_session(run);
 	run->slots = palloc0(sizeof(Slot) * run->slot_count);
 	run->sockets = palloc(sizeof(struct pollfd) * run->slot_count);
