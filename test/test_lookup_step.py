@@ -1,5 +1,6 @@
 """The step lookup, in this database and on a second PostgreSQL."""
 
+import json
 from concurrent.futures import ThreadPoolExecutor
 
 import psycopg
@@ -253,6 +254,27 @@ def test_a_non_superuser_needs_a_grant_and_a_password_that_is_used(db, other, se
     assert enrich(db, remote(), {"id": 1})["note"] == "name 1"
     map_user(db, "crm", user=other.reader, password_required="false")
     assert enrich(session, remote(), {"id": 1})["note"] == "name 1"
+
+
+def test_a_call_in_a_function_follows_the_role_and_the_mapping(db, other):
+    config = sql.Literal(json.dumps(remote()["lookup"])).as_string(db.connection)
+    db.execute(
+        f"""CREATE FUNCTION note(msg kafka_sink.message) RETURNS text LANGUAGE plpgsql AS $f$
+        BEGIN
+            msg := kafka_sink.lookup(msg, {config});
+            RETURN msg.value ->> 'note';
+        END $f$"""
+    )
+    call = """SELECT note(kafka_sink.make_message('{"id": 1}'))"""
+    for change, error in [
+        (f"SET LOCAL ROLE {db.create_role()}", psycopg.errors.InsufficientPrivilege),
+        ("ALTER USER MAPPING FOR PUBLIC SERVER crm OPTIONS (SET password 'wr0ng')", OUTAGE),
+    ]:
+        with db.connection.transaction(force_rollback=True):
+            assert db.value(call) == "name 1"
+            db.execute(change)
+            with pytest.raises(error, match="crm"):
+                db.value(call)
 
 
 def test_a_pipeline_waits_for_a_server_that_goes_away(db, topic, other, second_postgres):

@@ -7,25 +7,41 @@
  */
 #include "postgres.h"
 
+#include "catalog/namespace.h"
 #include "catalog/pg_type.h"
 #include "funcapi.h"
+#include "miscadmin.h"
 #include "utils/datum.h"
 #include "utils/lsyscache.h"
 #include "utils/memutils.h"
 
+#include "message/catalog_changes.h"
 #include "message/document_jsonb.h"
 #include "message/message_datum.h"
 #include "process/chain.h"
 
-/* Kept at the call site for as long as the config stays the same. */
+/* Kept at the call site for as long as all that it was compiled from stays the same. */
 typedef struct CallSite
 {
 	MemoryContext context;
 	Jsonb *config;
+	Oid user;
+	char *search_path;
+	uint64 catalog_changes;
 	Chain *chain;
 	TupleDesc descriptor;
 	bool takes_jsonb;
 } CallSite;
+
+/* In PL/pgSQL a call site lasts a whole transaction, and serves whoever calls the function. */
+static bool
+is_current(const CallSite *site, Jsonb *config)
+{
+	return site->chain && site->user == GetUserId() &&
+		   site->catalog_changes == catalog_change_count() &&
+		   strcmp(site->search_path, namespace_search_path) == 0 &&
+		   datumIsEqual(PointerGetDatum(site->config), PointerGetDatum(config), false, -1);
+}
 
 static CallSite *
 prepare_call(FunctionCallInfo fcinfo, Jsonb *config, bool is_builtin)
@@ -41,8 +57,7 @@ prepare_call(FunctionCallInfo fcinfo, Jsonb *config, bool is_builtin)
 		site->context =
 			AllocSetContextCreate(function->fn_mcxt, "kafka_sink chain", ALLOCSET_SMALL_SIZES);
 	}
-	if (site->chain &&
-		datumIsEqual(PointerGetDatum(site->config), PointerGetDatum(config), false, -1))
+	if (is_current(site, config))
 	{
 		/* The last call may have ended in an error. */
 		chain_abandon(site->chain);
@@ -53,6 +68,9 @@ prepare_call(FunctionCallInfo fcinfo, Jsonb *config, bool is_builtin)
 	MemoryContextReset(site->context);
 	caller = MemoryContextSwitchTo(site->context);
 	site->config = DatumGetJsonbPCopy(PointerGetDatum(config));
+	site->user = GetUserId();
+	site->search_path = pstrdup(namespace_search_path);
+	site->catalog_changes = catalog_change_count();
 	site->descriptor = message_descriptor();
 	site->takes_jsonb = get_func_rettype(function->fn_oid) == JSONBOID;
 	doc = document_from_jsonb(site->config);
