@@ -179,6 +179,28 @@ def test_a_function_multiplies_and_redirects_by_its_parameters(db, topic):
     assert pipeline.counts() == (2, 0, 0)
 
 
+def test_a_function_that_changes_op_resets_no_unavailable_value(db, no_broker):
+    db.execute(
+        """CREATE TABLE toasted (id int PRIMARY KEY, n int, body text);
+        INSERT INTO toasted VALUES (1, 1, 'long');
+        CREATE FUNCTION only_update(msg kafka_sink.message, config jsonb)
+        RETURNS kafka_sink.message LANGUAGE plpgsql AS
+        $$ BEGIN msg.op := 'update'; RETURN msg; END $$"""
+    )
+    pipeline = create_pipeline(
+        db,
+        "x",
+        target="toasted",
+        mode="upsert",
+        processors=[{"debezium": {}}, {"public.only_update": {}}],
+        options={"missing_fields": "default"},
+        enabled=False,
+    )
+    after = {"id": 1, "n": 2, "body": "__debezium_unavailable_value"}
+    assert pipeline.ingest([{"op": "u", "after": after}]) == (1, 0, 0)
+    assert db.rows("TABLE toasted") == [(1, 2, "long")]
+
+
 def test_a_function_sees_tombstones(db, topic):
     body = "msg.value := coalesce(msg.value, jsonb_build_object('note', msg.key)); RETURN msg;"
     create_step(db, body, "IMMUTABLE")

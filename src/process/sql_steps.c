@@ -167,6 +167,8 @@ emit_function_result(void *arg, TupleTableSlot *row)
 		return;
 	if (message.op == emitter->input->op)
 		message.facts = emitter->input->facts;
+	else /* what the source did not send is still unknown */
+		message.facts.is_partial = emitter->input->facts.is_partial;
 	emit(emitter, &message);
 }
 
