@@ -379,3 +379,7 @@ def test_elasticsearch_tells_a_missing_document_from_an_outage(db, service):
     for index in ["_all", "a,b", "*"]:
         with pytest.raises(FAILURE, match="not the name of an index"):
             find({"id": 1, "i": index}, index="{value.i}")
+        with pytest.raises(FAILURE, match="not the name of an index"):
+            find({"i": index}, **by_path | {"path": "/{value.i}/_search"})
+    own_wildcard = by_path | {"path": "/a-{value.i}-*,b/_search?q={value.q}"}
+    assert find({"i": "x", "q": "n:*"}, **own_wildcard)["n"] == 1

@@ -11,6 +11,9 @@
 #include "message/document_jsonb.h"
 #include "message/number.h"
 
+/* With these, an index's name stands for several.  With a leading underscore, it names an API. */
+#define INDEX_OPERATORS "*,<:"
+
 typedef struct HttpStep
 {
 	WebStep web;
@@ -34,8 +37,7 @@ document_path(const HttpStep *self, Message *message)
 	if (index == NULL || id == NULL || index[0] == '\0' || id[0] == '\0')
 		return NULL;
 
-	/* These name an API, or several indexes. */
-	if (self->message_names_index && (index[0] == '_' || strpbrk(index, "*,<:")))
+	if (self->message_names_index && (index[0] == '_' || strpbrk(index, INDEX_OPERATORS)))
 		ereport(ERROR, errcode(ERRCODE_DATA_EXCEPTION),
 				errmsg("\"%s\" is not the name of an index", index));
 	initStringInfo(&path);
@@ -54,6 +56,10 @@ describe(Enrichment *enrichment, Message *message, Bytes *parts)
 
 	if (path == NULL)
 		return false;
+	if (self->path && self->message_names_index &&
+		(path[1] == '_' || template_first_step_holds(self->path, message, INDEX_OPERATORS)))
+		ereport(ERROR, errcode(ERRCODE_DATA_EXCEPTION),
+				errmsg("with this message, the path's first step is not the name of an index"));
 	if (url_path_climbs(path))
 		ereport(ERROR, errcode(ERRCODE_DATA_EXCEPTION),
 				errmsg("a value from the message would put \".\" or \"..\" into the path"));

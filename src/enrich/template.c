@@ -122,6 +122,22 @@ template_url(const Template *self, Message *message)
 	return url.data;
 }
 
+bool
+template_first_step_holds(const Template *self, Message *message, const char *characters)
+{
+	for (int i = 0; i < list_length(self->values); i++)
+	{
+		const char *before = list_nth(self->texts, i);
+
+		if (strpbrk(i == 0 ? before + 1 : before, "/?"))
+			break;
+		if (strpbrk(document_to_cstring(full_path_get(list_nth(self->values, i), message)),
+					characters))
+			return true;
+	}
+	return false;
+}
+
 JsonTemplate *
 template_compile_json(Doc doc, const char *place)
 {

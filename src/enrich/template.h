@@ -24,6 +24,10 @@ extern char *template_text(const Template *self, Message *message);
  */
 extern char *template_url(const Template *self, Message *message);
 
+/* Of a path that starts with a slash: does a value in its first step hold one of the characters? */
+extern bool template_first_step_holds(const Template *self, Message *message,
+									  const char *characters);
+
 /* A string that is exactly one placeholder becomes that value.  Others are as template_text(). */
 extern JsonTemplate *template_compile_json(Doc doc, const char *place);
 extern Doc template_json(const JsonTemplate *self, Message *message);
