@@ -194,27 +194,24 @@ typedef struct TimeConversion
 	pg_tz *zone;
 } TimeConversion;
 
-/* to_timestamp() takes its zone from the session, and we want the pipeline's. */
-static TimestampTz
-parse_formatted(const TimeConversion *conversion, Doc string)
+/* to_timestamp() and to_char() take their zone from the session, and we want our own. */
+static Datum
+call_in_zone(PGFunction function, Datum value, text *format, pg_tz *zone)
 {
 	pg_tz *session_zone = session_timezone;
 	Datum result;
 
 	PG_TRY();
 	{
-		session_timezone = conversion->zone;
-		result = DirectFunctionCall2Coll(
-			to_timestamp, C_COLLATION_OID,
-			PointerGetDatum(cstring_to_text_with_len(string.text, string.len)),
-			PointerGetDatum(conversion->format));
+		session_timezone = zone;
+		result = DirectFunctionCall2Coll(function, C_COLLATION_OID, value, PointerGetDatum(format));
 	}
 	PG_FINALLY();
 	{
 		session_timezone = session_zone;
 	}
 	PG_END_TRY();
-	return DatumGetTimestampTz(result);
+	return result;
 }
 
 static TimestampTz
@@ -229,7 +226,9 @@ read_instant(const TimeConversion *conversion, Doc value)
 		if (value.len == 0)
 			ereport(ERROR, errcode(ERRCODE_INVALID_DATETIME_FORMAT),
 					errmsg("an empty string is not a time"));
-		return parse_formatted(conversion, value);
+		return DatumGetTimestampTz(call_in_zone(
+			to_timestamp, PointerGetDatum(cstring_to_text_with_len(value.text, value.len)),
+			conversion->format, conversion->zone));
 	}
 	if (conversion->unit != UNIT_UNKNOWN)
 	{
@@ -257,6 +256,49 @@ convert_time(const void *arg, Doc value)
 										  : epoch_from_timestamp(instant, conversion->to);
 }
 
+/* to_timestamp() takes these habits from other languages, and reads a wrong time with them. */
+static void
+refuse_foreign_format(Config config, const char *format)
+{
+	static const struct
+	{
+		const char *text;
+		const char *hint;
+	} habits[] = {
+		{"%Y", "Write a format of to_timestamp(), such as \"YYYY-MM-DD HH24:MI:SS\"."},
+		{"HH:MM", "MM is the month. Hours and minutes are HH24:MI."},
+		{"HH24:MM", "MM is the month. Minutes are MI."},
+		{"HH12:MM", "MM is the month. Minutes are MI."},
+		{"DDTHH", "Put the T in double quotes. ISO 8601 needs no format."},
+	};
+
+	for (int i = 0; i < lengthof(habits); i++)
+	{
+		if (strcasestr(format, habits[i].text))
+			config_reject(config, "format",
+						  psprintf("has \"%s\", which would be misread", habits[i].text),
+						  habits[i].hint);
+	}
+}
+
+/* A format that cannot read what it writes would reject every message. */
+static void
+try_format(text *format)
+{
+	ErrorContextCallback callback = config_error_context("format");
+	pg_tz *utc = pg_tzset("GMT");
+
+	/* A Wednesday morning in September: no name is padded, and the hour suits either clock. */
+	TimestampTz sample =
+		datetime_to_instant(datetime_parse(document_string_of("2004-09-22T10:44:55Z")), utc);
+	Datum written;
+
+	error_context_stack = &callback;
+	written = call_in_zone(timestamptz_to_char, TimestampTzGetDatum(sample), format, utc);
+	call_in_zone(to_timestamp, written, format, utc);
+	error_context_stack = callback.previous;
+}
+
 static text *
 compile_format(Config config)
 {
@@ -264,6 +306,8 @@ compile_format(Config config)
 
 	if (*format == '\0')
 		config_reject(config, "format", "is empty", "For example: \"DD/MM/YYYY HH24:MI\".");
+	refuse_foreign_format(config, format);
+	try_format(cstring_to_text(format));
 	return cstring_to_text(format);
 }
 
