@@ -39,10 +39,11 @@ json_length(const char *text)
 static size_t
 plain_length(const char *text)
 {
-	char *line = pnstrdup(text, strcspn(text, "\n"));
-	char *next = strstr(line, POST_PROCESSOR);
+	const char *at = text;
 
-	return next ? next - line : strlen(line);
+	while (*at && *at != '\n' && !text_after(at, POST_PROCESSOR))
+		at++;
+	return at - text;
 }
 
 /* NAME = value for each setting, where JSON may take several lines; or just the JSON. */

@@ -32,7 +32,7 @@ dagger_pattern(Settings settings, const char *setting, const char *variables)
 
 	for (const char *at = settings_text(settings, setting, ""); *at; at++)
 	{
-		size_t digits = strspn(at + 1, DIGITS);
+		size_t digits = *at == '%' ? strspn(at + 1, DIGITS) : 0;
 		long index;
 		char *name;
 
@@ -195,6 +195,7 @@ dagger_pattern_as_sql(Pattern pattern)
 		bool follows_name = at > pattern.text && continues_name(at[-1]);
 		const char *end = at;
 
+		CHECK_FOR_INTERRUPTS();
 		if (*at == '\'' || *at == '"')
 		{
 			char *inside;

@@ -183,6 +183,7 @@ rename_headers(const Renaming *root, Message *message)
 		int index =
 			find_field(before.fields, before.len, field_name_of(message->headers.items[i].name));
 
+		CHECK_FOR_INTERRUPTS();
 		headers[i] =
 			(Header){field_name_cstring(after.fields[index].name), message->headers.items[i].value};
 	}
