@@ -97,14 +97,14 @@ pipeline_for_user(const char *name)
 }
 
 Pipeline *
-pipeline_keep_for_user(const char *name)
+pipeline_keep_for_user(const char *name, LOCKMODE mode)
 {
 	for (;;)
 	{
 		pg_uuid_t id = pipeline_for_user(name)->id;
 		Pipeline *pipeline;
 
-		pipeline_lock(&id, LOCK_PERMIT, ShareLock);
+		pipeline_lock(&id, LOCK_PERMIT, mode);
 		pipeline = pipeline_for_user(name);
 		if (memcmp(&pipeline->id, &id, UUID_LEN) == 0)
 			return pipeline;

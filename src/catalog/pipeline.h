@@ -63,8 +63,8 @@ extern List *pipeline_list(void);
 /* An error unless it exists and the current user may act as its owner. */
 extern Pipeline *pipeline_for_user(const char *name);
 
-/* The same, and it stays as it is until the transaction ends. */
-extern Pipeline *pipeline_keep_for_user(const char *name);
+/* The same, and it stays as it is until the transaction ends.  The mode is LOCK_PERMIT's. */
+extern Pipeline *pipeline_keep_for_user(const char *name, LOCKMODE mode);
 
 extern bool pipeline_user_can_act_as(const char *owner);
 

@@ -3,7 +3,7 @@
  *	  The format "csv": naming the cells of each line.
  *
  * Every field is a string or null; the column's type gives it meaning.  Where a message could be
- *read in two ways, it is refused with the option that decides.
+ * read in two ways, it is refused with the option that decides.
  */
 #include "postgres.h"
 

@@ -156,6 +156,12 @@ survey_find(const Survey *survey, const char *topic, int32 partition)
 	return bsearch(&key, survey->partitions, survey->count, sizeof(key), compare_partitions);
 }
 
+bool
+survey_id_differs(const char *stored, const char *found)
+{
+	return stored && found && found[0] && strcmp(stored, found) != 0;
+}
+
 static void
 add_topic(Survey *survey, const rd_kafka_metadata_topic_t *topic)
 {

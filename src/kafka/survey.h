@@ -76,6 +76,9 @@ extern void survey_hand_over(Survey *survey, MemoryContext context);
 
 extern PartitionSurvey *survey_find(const Survey *survey, const char *topic, int32 partition);
 
+/* For the ids of clusters and topics.  False if either is unknown. */
+extern bool survey_id_differs(const char *stored, const char *found);
+
 /* Raises an error if the start point cannot be used yet. */
 extern void survey_check_start(const Survey *survey, StartPoint start);
 

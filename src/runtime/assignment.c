@@ -116,22 +116,16 @@ resolve_start(Worker *worker, const Survey *survey)
 	worker->has_origin = true;
 }
 
-static bool
-differs(const char *stored, const char *found)
-{
-	return stored && found && found[0] && strcmp(stored, found) != 0;
-}
-
 /* Why the log no longer continues at the stored offset, or NULL. */
 static char *
 find_loss(const Partition *partition, const Progress *stored, const Survey *survey,
 		  const PartitionSurvey *found, int64 *resume_at)
 {
 	*resume_at = found->first;
-	if (differs(stored->cluster_id, survey->cluster_id))
+	if (survey_id_differs(stored->cluster_id, survey->cluster_id))
 		return psprintf("the server now leads to cluster \"%s\", not \"%s\"", survey->cluster_id,
 						stored->cluster_id);
-	if (differs(stored->topic_id, found->topic_id) || partition->doubt == DOUBT_REPLACED)
+	if (survey_id_differs(stored->topic_id, found->topic_id) || partition->doubt == DOUBT_REPLACED)
 		return "the topic was recreated, or its log rewritten";
 	if (stored->next_offset < found->first)
 		return psprintf("offsets " INT64_FORMAT " to " INT64_FORMAT
@@ -295,8 +289,8 @@ review_partition(Worker *worker, Partition *partition, const Survey *survey, boo
 		partition->goal = found->end;
 	if (partition->is_assigned && partition->is_confirmed &&
 		(found->end <= partition->stored_at_survey ||
-		 differs(partition->stored.topic_id, found->topic_id) ||
-		 differs(partition->stored.cluster_id, survey->cluster_id)))
+		 survey_id_differs(partition->stored.topic_id, found->topic_id) ||
+		 survey_id_differs(partition->stored.cluster_id, survey->cluster_id)))
 		assignment_release(worker, partition);
 	if (partition->is_assigned)
 		return false;

@@ -109,7 +109,7 @@ SQL_FUNCTION(kafka_sink_ingest)
 	if (PG_ARGISNULL(0) || PG_ARGISNULL(1))
 		ereport(ERROR, errcode(ERRCODE_NULL_VALUE_NOT_ALLOWED),
 				errmsg("pipeline and payloads must not be null"));
-	pipeline = pipeline_keep_for_user(text_to_cstring(PG_GETARG_TEXT_PP(0)));
+	pipeline = pipeline_keep_for_user(text_to_cstring(PG_GETARG_TEXT_PP(0)), ShareLock);
 	read_entries(&batch, pipeline, fcinfo);
 
 	scope = owner_enter_to_write(pipeline);

@@ -3,7 +3,7 @@
  *	  kafka_sink.replay(): dead letters through today's pipeline, in the caller's transaction.
  *
  * Workers are kept out until that ends, so that no key is written between reading that a dead
- *letter is not superseded and applying it.
+ * letter is not superseded and applying it.
  */
 #include "postgres.h"
 
@@ -276,7 +276,7 @@ SQL_FUNCTION(kafka_sink_replay)
 	InitMaterializedSRF(fcinfo, 0);
 	replay->result = (ReturnSetInfo *) fcinfo->resultinfo;
 	replay->context = CurrentMemoryContext;
-	replay->pipeline = pipeline_keep_for_user(text_to_cstring(PG_GETARG_TEXT_PP(0)));
+	replay->pipeline = pipeline_keep_for_user(text_to_cstring(PG_GETARG_TEXT_PP(0)), ShareLock);
 	exclude_workers(replay->pipeline);
 	choose_ids(replay, PG_ARGISNULL(1) ? NULL : PG_GETARG_ARRAYTYPE_P_COPY(1));
 

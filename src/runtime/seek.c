@@ -36,22 +36,6 @@ typedef struct Move
 	bool log_was_replaced;
 } Move;
 
-/* Exclusive from the start, since two callers that shared the lock first would deadlock. */
-static Pipeline *
-lock_pipeline(const char *name)
-{
-	for (;;)
-	{
-		pg_uuid_t id = pipeline_for_user(name)->id;
-		Pipeline *pipeline;
-
-		pipeline_lock(&id, LOCK_PERMIT, ExclusiveLock);
-		pipeline = pipeline_for_user(name);
-		if (memcmp(&pipeline->id, &id, UUID_LEN) == 0)
-			return pipeline;
-	}
-}
-
 static StartPoint
 parse_position(const char *text, const Pipeline *pipeline)
 {
@@ -102,12 +86,6 @@ choose_moves(FunctionCallInfo fcinfo, const Pipeline *pipeline, const Survey *su
 	return moves;
 }
 
-static bool
-differs(const char *stored, const char *found)
-{
-	return stored && found && found[0] && strcmp(stored, found) != 0;
-}
-
 /* As a worker tells: by the ids, and by whether the last record that was read is still the same. */
 static void
 find_replaced_logs(Errand *errand, const Survey *survey, List *moves)
@@ -124,8 +102,8 @@ find_replaced_logs(Errand *errand, const Survey *survey, List *moves)
 		Move *move = lfirst(cell);
 		const Progress *stored = &move->stored;
 
-		move->log_was_replaced = differs(stored->cluster_id, survey->cluster_id) ||
-								 differs(stored->topic_id, move->found->topic_id) ||
+		move->log_was_replaced = survey_id_differs(stored->cluster_id, survey->cluster_id) ||
+								 survey_id_differs(stored->topic_id, move->found->topic_id) ||
 								 stored->next_offset > move->found->end;
 		if (move->log_was_replaced || stored->last_offset < move->found->first)
 			continue;
@@ -233,7 +211,9 @@ begin_seek(FunctionCallInfo fcinfo)
 	if (PG_ARGISNULL(ARG_PIPELINE) || PG_ARGISNULL(ARG_POSITION))
 		ereport(ERROR, errcode(ERRCODE_NULL_VALUE_NOT_ALLOWED),
 				errmsg("pipeline and position must not be null"));
-	return lock_pipeline(text_to_cstring(PG_GETARG_TEXT_PP(ARG_PIPELINE)));
+
+	/* Exclusive from the start, since two callers that shared the lock first would deadlock. */
+	return pipeline_keep_for_user(text_to_cstring(PG_GETARG_TEXT_PP(ARG_PIPELINE)), ExclusiveLock);
 }
 
 /* kafka_sink.seek(pipeline, to_position text, topic, partition): topic, partition, old_offset,
