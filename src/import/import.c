@@ -13,11 +13,11 @@
 
 #include "import/import.h"
 #include "message/document_jsonb.h"
+#include "message/utf8.h"
 
 #define MAX_CONFIG_BYTES (1024 * 1024)
 #define MAX_NAMES 2000
 #define COMMENT_WIDTH 90
-#define BYTE_ORDER_MARK "\xef\xbb\xbf"
 
 static List *
 texts_of_array(ArrayType *array)
@@ -45,8 +45,7 @@ import_begin(FunctionCallInfo fcinfo)
 		ereport(ERROR, errcode(ERRCODE_PROGRAM_LIMIT_EXCEEDED),
 				errmsg("the configuration is longer than %d bytes", MAX_CONFIG_BYTES));
 	pg_verify_mbstr(PG_UTF8, import->config, (int) strlen(import->config), false);
-	if (text_after(import->config, BYTE_ORDER_MARK))
-		import->config += strlen(BYTE_ORDER_MARK);
+	import->config += utf8_mark_length(import->config, (int) strlen(import->config));
 	import->server = NameStr(*PG_GETARG_NAME(1));
 	import->topics = PG_ARGISNULL(2) ? NIL : texts_of_array(PG_GETARG_ARRAYTYPE_P(2));
 	import->target = PG_ARGISNULL(3) ? NULL : text_to_cstring(PG_GETARG_TEXT_PP(3));
