@@ -155,13 +155,22 @@ def _growths(events: Dataset) -> dict[str, Callable[[int], _Load]]:
     }
 
 
+def _seconds_to_load(db: Database, case: _Load) -> float:
+    """Without wait_for, whose snapshot would keep every old version of a hot row."""
+    topic = case.dataset.topic(case.encode, partitions=case.partitions)
+    with target(db, case.dataset.rows.columns):
+        with Meter() as meter:
+            pipeline = create_pipeline(db, topic, **(case.pipeline or {}))
+            while sum(pipeline.counts()) < case.dataset.count:
+                assert pipeline.status()["state"] != "failed"
+                time.sleep(0.01)
+        remove(pipeline)
+    return meter.seconds
+
+
 def scaling(db: Database, events: Dataset) -> str:
     rows = []
     for name, make in _growths(events).items():
-        seconds = []
-        for case in (make(1), make(10)):
-            topic = case.dataset.topic(case.encode, partitions=case.partitions)
-            columns = case.dataset.rows.columns
-            seconds.append(measure(db, columns, topic, **(case.pipeline or {})).seconds)
+        seconds = [_seconds_to_load(db, make(times)) for times in (1, 10)]
         rows.append([name, *(f"{value:.2f}" for value in [*seconds, seconds[1] / seconds[0]])])
     return table("scaling: time at ten times the...", ["", "s before", "s after", "factor"], rows)
