@@ -4,20 +4,15 @@ import os
 import subprocess
 import time
 from pathlib import Path
-from typing import Any
 
 from bench import orders
 from bench.dataset import Dataset
 from bench.meter import Meter
+from harness.broker import write_properties
 from harness.database import Database
 from harness.system import scratch_folder, unique_name, unused_address
 
 _BATCH = 10_000
-
-
-def _write_properties(path: Path, properties: dict[str, Any]) -> Path:
-    path.write_text("".join(f"{name}={value}\n" for name, value in properties.items()))
-    return path
 
 
 def _start(db: Database, brokers: str, topic: str, folder: Path) -> subprocess.Popen:
@@ -51,8 +46,8 @@ def _start(db: Database, brokers: str, topic: str, folder: Path) -> subprocess.P
     java += ["-Dorg.slf4j.simpleLogger.defaultLogLevel=warn"]
     java += ["-cp", Path(os.environ["BENCH_CONNECT_JARS"]) / "*"]
     java += ["org.apache.kafka.connect.cli.ConnectStandalone"]
-    java += [_write_properties(folder / "worker.properties", worker)]
-    java += [_write_properties(folder / "connector.properties", connector)]
+    java += [write_properties(folder / "worker.properties", worker)]
+    java += [write_properties(folder / "connector.properties", connector)]
     with (folder / "log").open("w") as log:
         return subprocess.Popen(java, stdout=log, stderr=log)
 

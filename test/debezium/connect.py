@@ -5,9 +5,9 @@ import re
 import shutil
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from pathlib import Path
 from typing import Any
 
+from harness.broker import write_properties
 from harness.kafka import Kafka
 from harness.system import run, scratch_folder, spawn_server, unused_address
 from harness.wait import wait_until
@@ -16,11 +16,6 @@ _JAVA = ["java", "-Xmx512m", "-XX:+UseSerialGC", "-XX:TieredStopAtLevel=1", "-XX
 _JAVA += ["-Djava.net.preferIPv4Stack=true", "-Duser.timezone=UTC"]
 _JSON = "org.apache.kafka.connect.json.JsonConverter"
 _START_TIMEOUT = 300
-
-
-def _write_properties(path: Path, properties: Mapping[str, Any]) -> Path:
-    path.write_text("".join(f"{name}={value}\n" for name, value in properties.items()))
-    return path
 
 
 @contextmanager
@@ -39,8 +34,8 @@ def running_debezium(kafka: Kafka, connector: Mapping[str, Any]) -> Iterator[Non
             "value.converter.replace.null.with.default": "false",
         }
         files = [
-            _write_properties(folder / "worker.properties", worker),
-            _write_properties(folder / "connector.properties", connector),
+            write_properties(folder / "worker.properties", worker),
+            write_properties(folder / "connector.properties", connector),
         ]
         run(["chmod", "-R", "a+rX", folder / "jars", *files])
         log = folder / "connect.log"

@@ -49,6 +49,11 @@ _CONFIG = {
 _START_TIMEOUT = 120
 
 
+def write_properties(path: Path, properties: Mapping[str, Any]) -> Path:
+    path.write_text("".join(f"{name}={value}\n" for name, value in properties.items()))
+    return path
+
+
 def kafka_tool(name: str, *arguments: str, stdin: str = "") -> str:
     """Runs a class of org.apache.kafka.tools, such as ConsoleProducer, and returns its output."""
     java = [*_JAVA, "-Dfile.encoding=UTF-8", "-cp", _jars() / "*"]
@@ -101,7 +106,7 @@ class Broker(Kafka):
     def initialize(self) -> None:
         # The cache may be in a home folder that the servers' user cannot read.
         shutil.copytree(_jars(), self.folder / "jars")
-        self._properties.write_text("".join(f"{k}={v}\n" for k, v in self._config.items()))
+        write_properties(self._properties, self._config)
         run(["chmod", "-R", "a+rX", self.folder / "jars", self._properties])
 
         options = ["--config", self._properties, "--cluster-id", self.cluster_id]
