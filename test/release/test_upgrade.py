@@ -46,7 +46,12 @@ def upgrade(old, new):
     options = [f"--old-bindir={old.bindir}", f"--new-bindir={new.bindir}", "--no-sync"]
     options += [f"--old-datadir={old.data}", f"--new-datadir={new.data}"]
     options += [f"--old-port={free_port()}", f"--new-port={free_port()}", f"--username={SUPERUSER}"]
-    run(as_server([new.bindir / "pg_upgrade", *options]), cwd=new.folder)
+    try:
+        run(as_server([new.bindir / "pg_upgrade", *options]), cwd=new.folder)
+    finally:
+        # Only a failure leaves them.
+        for log in new.data.glob("pg_upgrade_output.d/*/log/pg_upgrade_dump_*.log"):
+            print(log.read_text()[-2000:])
     new.start()
 
 
