@@ -22,6 +22,13 @@ def test_a_regex_finds_present_and_future_topics_and_no_others(db, kafka):
     wait_until_equal(lambda: stored_ids(db), [1, 2])
 
 
+def test_a_regex_that_matches_nothing_says_so_and_runs(db):
+    pipeline = create_pipeline(db, f"^{unique_name('misspelt')}")
+    pipeline.wait()
+
+    assert pipeline.wait_for_error("no topic matches")["state"] == "running"
+
+
 def test_a_topic_named_twice_is_read_once(db, topic):
     topic.produce(numbered([1]))
 

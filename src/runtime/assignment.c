@@ -365,8 +365,8 @@ apply_survey(Worker *worker, const Survey *survey)
 		cut_off(worker, trouble);
 	else
 		worker->is_cut_off = false;
-	if (survey->absence && !trouble)
-		report_error(worker, survey->absence);
+	if (!trouble && (survey->absence || survey->topic_count == 0))
+		report_error(worker, survey->absence ? survey->absence : "no topic matches \"topics\" yet");
 	if (worker->batch_opened_at == 0 && worker->retry_at == 0)
 		worker->failures = 0;
 }
