@@ -31,6 +31,7 @@ SELECT pg_temp.refusal(jsonb_build_array('{"snake_case": {}}'::jsonb, step)) FRO
     {"block_list": {"fields": ["a..b"]}},
     {"rename": {"fields": {"a": "b"}}},
     {"rename": {"fields": {"value": "b"}}},
+    {"rename": {"fields": {"value.a": "value.b"}}},
     {"rename_regex": {"rules": [{"match": ".*", "pattern": "(", "replace": ""}]}},
     {"rename_regex": {"rules": [{"match": ".*", "pattern": "a", "replace": "$1"}]}},
     {"rename_regex": {"rules": [{"match": ".*", "patern": "a"}]}},

@@ -49,6 +49,7 @@ UPDATE p SET options = '{"unknown_fields": "ignore", "missing_fields": "keep", "
 SELECT kafka_sink.convert_timestamp('{"at": 0}'::jsonb, '{"field": "at", "unit": "s", "to": "iso"}');
 
 -- Values out of range
+UPDATE p SET start_from = '1 hour ago';
 UPDATE p SET options = '{"batch_bytes": 0}';
 UPDATE p SET options = '{"linger_ms": -1}';
 UPDATE p SET options = '{"shard": {"index": 2, "of": 2}}';

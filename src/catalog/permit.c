@@ -75,14 +75,14 @@ permit_read(const Pipeline *pipeline)
 	if (!pipeline->enabled)
 		return permit;
 	if (permit.generation == 0)
-		permit.reason =
-			"pipeline was restored or copied from another database\nHINT: To start it here, SET enabled = true.";
+		permit.reason = psprintf("pipeline was restored or copied from another database\nHINT: %s",
+								 pipeline_start_hint(pipeline));
 	else if (get_role_oid(pipeline->owner, true) != permit.owner)
 	{
 		permit.state = PERMIT_FAILED;
 		permit.reason = psprintf(
-			"owner \"%s\" was dropped, renamed or recreated\nHINT: Set another owner, or SET enabled = true.",
-			pipeline->owner);
+			"owner \"%s\" was dropped, renamed or recreated\nHINT: Set another owner, or keep this one. %s",
+			pipeline->owner, pipeline_start_hint(pipeline));
 	}
 	else
 	{

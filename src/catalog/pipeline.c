@@ -160,3 +160,11 @@ pipeline_await_lock(const pg_uuid_t *id, PipelineLock which)
 	(void) LockAcquire(&tag, ShareLock, false, false);
 	LockRelease(&tag, ShareLock, false);
 }
+
+char *
+pipeline_start_hint(const Pipeline *pipeline)
+{
+	return psprintf(
+		"To start it, run UPDATE kafka_sink.pipeline SET enabled = true WHERE name = %s.",
+		quote_literal_cstr(pipeline->name));
+}

@@ -68,6 +68,9 @@ extern Pipeline *pipeline_keep_for_user(const char *name, LOCKMODE mode);
 
 extern bool pipeline_user_can_act_as(const char *owner);
 
+/* A sentence with the statement that starts a paused or failed pipeline. */
+extern char *pipeline_start_hint(const Pipeline *pipeline);
+
 /* Locks on a pipeline.  They last until the transaction ends, and no SQL can release them. */
 typedef enum PipelineLock
 {

@@ -37,8 +37,7 @@ start_point_parse(const char *text, pg_tz *zone, const char *place)
 		return (StartPoint){START_LATEST};
 	if (strncmp(text, GROUP_PREFIX, strlen(GROUP_PREFIX)) == 0 && text[strlen(GROUP_PREFIX)])
 		return (StartPoint){START_GROUP, .group = text + strlen(GROUP_PREFIX)};
-	if (strpbrk(text, "0123456789") == NULL ||
-		number_parse(text, (int) strlen(text)).kind == DOC_NUMBER)
+	if (!datetime_is_unambiguous(text) || number_parse(text, (int) strlen(text)).kind == DOC_NUMBER)
 		ereport(
 			ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
 			errmsg("invalid %s \"%s\"", place, text),

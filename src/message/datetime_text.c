@@ -221,9 +221,8 @@ datetime_parse_iso(Doc string, WrittenTime *result)
 	return parse_iso_tail(text + 19, text + len, result);
 }
 
-/* True if the text starts with a full year, or has one and names its month. */
-static bool
-is_unambiguous(const char *text)
+bool
+datetime_is_unambiguous(const char *text)
 {
 	const char *const digits = "0123456789";
 	const char *start = text + strspn(text, " \t");
@@ -289,7 +288,7 @@ datetime_parse(Doc string)
 		return result;
 
 	text = document_to_cstring(string);
-	if (pg_strcasecmp(text + (*text == '-'), "infinity") != 0 && !is_unambiguous(text))
+	if (pg_strcasecmp(text + (*text == '-'), "infinity") != 0 && !datetime_is_unambiguous(text))
 		ereport(
 			ERROR, errcode(ERRCODE_INVALID_DATETIME_FORMAT),
 			errmsg("\"%s\" is not an unambiguous date", text),

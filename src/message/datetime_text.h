@@ -48,6 +48,9 @@ extern Doc datetime_time_text(int64 microseconds);
 /* Only the forms that nearly all producers send; false for any other text. */
 extern bool datetime_parse_iso(Doc string, WrittenTime *result);
 
+/* True if the text starts with a full year, or has one and names its month. */
+extern bool datetime_is_unambiguous(const char *text);
+
 /* Refuses what depends on the clock or on the order of day and month. */
 extern WrittenTime datetime_parse(Doc string);
 

@@ -125,6 +125,9 @@ compile_rename(Step *step, Config config)
 		for (int level = 0; level < path.below.depth; level++)
 			node = find_or_add_child(node, path.below.names[level]);
 		node->new_name = field_name_of(config_required_string(fields, text));
+		if (strncmp(node->new_name.data, text, strcspn(text, ".") + 1) == 0)
+			config_reject(fields, text, "has a full path as its new name",
+						  "Give only the new last name, such as \"name\".");
 	}
 	return roots;
 }

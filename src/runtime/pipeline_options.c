@@ -126,7 +126,7 @@ pipeline_options_parse(const Pipeline *pipeline)
 	if (pipeline->workers < 1 || pipeline->workers > PIPELINE_MAX_WORKERS)
 		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
 				errmsg("workers must be from 1 to %d", PIPELINE_MAX_WORKERS),
-				errhint("To pause a pipeline, SET enabled = false."));
+				errhint("To pause a pipeline, set its column \"enabled\" to false."));
 	options.time_zone = pipeline_time_zone(pipeline);
 	options.selection = parse_selection(pipeline, config);
 	options.start = start_point_parse(pipeline->start_from, options.time_zone, "start_from");

@@ -106,6 +106,14 @@ choose_ids(Replay *replay, ArrayType *array)
 	replay->id_count = (int64) qunique(replay->ids, replay->id_count, sizeof(int64), compare_ids);
 }
 
+/* Without the id, force would restore every other superseded message too. */
+static int
+hint_at_force(const DeadLetter *letter)
+{
+	return errhint("To apply it anyway, replay with ids => '{" INT64_FORMAT "}' and force => true.",
+				   letter->id);
+}
+
 static void
 refuse_stale_change(Batch *batch, int entry, const Row *row)
 {
@@ -116,18 +124,18 @@ refuse_stale_change(Batch *batch, int entry, const Row *row)
 	if (letter->superseded)
 		ereport(ERROR, errcode(ERRCODE_NEEDS_FORCE),
 				errmsg("superseded: a later message with the same key has been written"),
-				errhint("Delete the dead letter, or replay it with force => true."));
+				hint_at_force(letter));
 	if (letter->has_new_key)
 		ereport(
 			ERROR, errcode(ERRCODE_NEEDS_FORCE),
 			errmsg("this %s might undo later messages", operation_names[row->op]),
 			errdetail("Its key was corrected, and nothing tells what came later under that one."),
-			errhint("Replay it with force => true."));
+			hint_at_force(letter));
 	if (letter->record.key.data == NULL || row->op == OP_TRUNCATE)
 		ereport(ERROR, errcode(ERRCODE_NEEDS_FORCE),
 				errmsg("this %s might undo later messages", operation_names[row->op]),
 				row->op == OP_TRUNCATE ? 0 : errdetail("The message has no key by which to tell."),
-				errhint("Replay it with force => true."));
+				hint_at_force(letter));
 }
 
 /* The error may be NULL. */

@@ -122,7 +122,7 @@ check_can_progress(const Pipeline *pipeline, const Status *status)
 															 : "cannot start",
 					   status->error ? ": " : "", status->error ? status->error : ""),
 				status->state == PIPELINE_IS_FAILED || !pipeline->enabled
-					? errhint("SET enabled = true starts it again.")
+					? errhint("%s", pipeline_start_hint(pipeline))
 					: 0);
 }
 

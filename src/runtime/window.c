@@ -382,7 +382,8 @@ process_and_queue(Window *window, Work *work)
 			add_columns(window, message);
 			row = bind_message(window, message, memory_at_start);
 			if (window->binding.new_fields.len > 0)
-				bind_refuse_fields(window->binding.new_fields);
+				bind_refuse_fields(targets_get(plan->targets, message->target)->name,
+								   window->binding.new_fields);
 		}
 		if (row == NULL)
 			continue;

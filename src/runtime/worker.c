@@ -191,7 +191,7 @@ load_pipeline(Worker *worker)
 			psprintf(
 				"worker was killed or crashed %d times in a row, each time before it got anywhere",
 				unclean_starts),
-			"The server log says how. SET enabled = true tries again.");
+			psprintf("The server log says how. %s", pipeline_start_hint(pipeline)));
 	if (unclean_starts > 1)
 		worker->retry_at =
 			TimestampTzPlusMilliseconds(GetCurrentTimestamp(), back_off_ms(unclean_starts + 1));

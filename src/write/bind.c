@@ -71,14 +71,15 @@ fit_to_key(const Target *target, const Message *message, Operation op)
 }
 
 void
-bind_refuse_fields(Doc fields)
+bind_refuse_fields(const char *place, Doc fields)
 {
 	int *order = palloc(sizeof(int) * fields.len);
 
 	fields_sort(fields.fields, fields.len, order);
 	ereport(
 		ERROR, errcode(ERRCODE_DATA_EXCEPTION),
-		errmsg("field \"%s\" has no column", field_name_cstring(fields.fields[order[0]].name)),
+		errmsg("field \"%s\" has no column in %s", field_name_cstring(fields.fields[order[0]].name),
+			   place),
 		errhint(
 			"Add the column, drop the field in the chain, or change the option \"unknown_fields\"."));
 }
@@ -107,7 +108,7 @@ handle_unknown_fields(Row *row, Doc value, int *field_of, Binding *binding)
 			target->convert_settings.unknown_fields(target->convert_settings.arg, unknown);
 			break;
 		case UNKNOWN_ERROR:
-			bind_refuse_fields(unknown);
+			bind_refuse_fields(target->name, unknown);
 			break;
 		case UNKNOWN_ADD_COLUMNS:
 			binding->new_fields = document_map(unknown, drop_null, NULL);
@@ -237,7 +238,7 @@ bind_row(Target *target, Message *message, Binding *binding)
 											   field_name_cstring(message->value.fields[0].name))
 								   : errdetail("It has no fields."),
 			errhint(
-				"Fields are matched at the top level; see the steps \"extract\", \"flatten\" and \"rename\"."));
+				"Fields are matched at the top level; see the steps \"extract\", \"flatten\", \"rename\" and \"debezium\"."));
 	if (op == OP_INSERT)
 		return row;
 

@@ -20,6 +20,6 @@ typedef struct Binding
 extern Row *bind_row(Target *target, Message *message, Binding *binding);
 
 /* Raises the error for fields that have no column. */
-extern void bind_refuse_fields(Doc fields);
+extern void bind_refuse_fields(const char *place, Doc fields);
 
 #endif

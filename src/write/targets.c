@@ -165,7 +165,7 @@ note_ignored_fields(void *arg, Doc fields)
 static void
 refuse_fields(void *arg, Doc fields)
 {
-	bind_refuse_fields(fields);
+	bind_refuse_fields("its composite type", fields);
 }
 
 static TableOptions
