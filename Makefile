@@ -53,6 +53,12 @@ endif
 
 PG_CPPFLAGS = -Isrc $(FEATURES) -DEXTENSION_VERSION='"$(EXTVERSION)"' $(shell $(PKG_CONFIG) --cflags $(LIBRARIES))
 PG_CFLAGS = -fvisibility=hidden -pthread -MMD -MP
+
+# Its headers declare callbacks without parameters, which in C23 means that they have none.
+ifeq ($(SERVER_MAJOR),15)
+PG_CFLAGS += -std=gnu17
+endif
+
 SHLIB_LINK = $(shell $(PKG_CONFIG) --libs $(LIBRARIES)) -pthread
 EXTRA_CLEAN = $(OBJS:.o=.d) src/runtime/conditions.inc
 
