@@ -272,6 +272,9 @@ def test_a_message_that_keeps_crashing_the_server_fails_its_pipeline(postgres, d
 
 def test_a_file_that_may_not_grow_is_an_outage(db, topic):
     db.execute("CREATE UNLOGGED TABLE big AS SELECT generate_series(1, 40000) AS id")
+    # No row may fit in a page that is there, since its commit would write WAL past the limit.
+    db.execute("VACUUM FULL big")
+    db.execute("ALTER TABLE big SET (fillfactor = 10)")
     # Unlogged, or the limit would apply to the WAL as well.
     options = {"allow_unsafe_target": True}
     pipeline = create_pipeline(db, topic, target="big", options=options)
