@@ -22,7 +22,7 @@ def test_a_regex_finds_present_and_future_topics_and_no_others(db, kafka):
     wait_until_equal(lambda: stored_ids(db), [1, 2])
 
 
-def test_a_regex_that_matches_nothing_says_so_and_runs(db):
+def test_a_regex_that_matches_nothing_says_so_and_runs(db, kafka):
     pipeline = create_pipeline(db, f"^{unique_name('misspelt')}")
     pipeline.wait()
 
