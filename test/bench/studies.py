@@ -64,9 +64,10 @@ def latency(db: Database, events: Dataset) -> str:
             time.sleep(0.001)
         producer.join()
 
-        # The server logs its running transactions once more after the last write.
+        # The server logs its running transactions once more after the last write: within 15 s,
+        # and 10 more if the background writer hibernates.
         pid = pipeline.worker_pid()
-        time.sleep(idle_seconds)
+        time.sleep(30)
         before = db.value("SELECT pg_current_wal_insert_lsn()")
         with Meter() as idle:
             idle.watch(pid, from_now=True)
