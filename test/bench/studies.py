@@ -38,7 +38,9 @@ def measure(db: Database, columns: str, topic: Topic, **pipeline_columns: Any) -
 
 def _produce_steadily(topic: Topic, count: int, sent_at: list[float]) -> None:
     producer = topic.kafka.new_producer({"linger.ms": 0})
-    producer.list_topics(topic.name, timeout=10)
+    # A new idempotent producer may wait half a second for its id.
+    producer.produce(topic.name, orjson.dumps({"id": -1}))
+    producer.flush(10)
     start = time.perf_counter()
     for number in range(count):
         time.sleep(max(0, start + number / 1000 - time.perf_counter()))
