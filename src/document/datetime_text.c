@@ -17,9 +17,6 @@
 #include "document/number.h"
 #include "document/zone_name.h"
 
-#define UNIX_EPOCH_DAYS (POSTGRES_EPOCH_JDATE - UNIX_EPOCH_JDATE)
-#define UNIX_EPOCH_USECS (UNIX_EPOCH_DAYS * USECS_PER_DAY)
-
 const char *const epoch_unit_names[] = {"days", "s", "ms", "us", "ns", NULL};
 
 static const int64 unit_nanoseconds[] = {USECS_PER_DAY * 1000, 1000000000, 1000000, 1000, 1};

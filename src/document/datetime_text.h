@@ -13,6 +13,9 @@
 
 #include "document/document.h"
 
+#define UNIX_EPOCH_DAYS (POSTGRES_EPOCH_JDATE - UNIX_EPOCH_JDATE)
+#define UNIX_EPOCH_USECS (UNIX_EPOCH_DAYS * USECS_PER_DAY)
+
 typedef enum EpochUnit
 {
 	UNIT_DAYS,

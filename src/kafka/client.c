@@ -261,3 +261,16 @@ client_last_problem(const Client *client)
 	hint = hint_for(client, reason);
 	return hint ? psprintf("%s\nHINT: %s", reason, hint) : reason;
 }
+
+/*
+ * Before 2.2, a broker's thread that finds the queue full sleeps for up to a second, however soon
+ * there is room.  Setting the credentials, to what they already are, is the one call that wakes
+ * those threads without waiting for them or touching the fetch position.
+ */
+void
+client_resume_fetching(const Client *client)
+{
+	if (client->stalls_when_full)
+		rd_kafka_error_destroy(
+			rd_kafka_sasl_set_credentials(client->handle, client->username, client->password));
+}

@@ -24,6 +24,7 @@ typedef struct Client
 	rd_kafka_t *handle;
 	rd_kafka_queue_t *queue;
 	rd_kafka_message_t *current; /* the last event's */
+	struct ReadAhead *read_ahead;
 	int wake_pipe[2];
 	bool stalls_when_full;
 	bool lends_records;
@@ -32,7 +33,7 @@ typedef struct Client
 	char *password;
 	bool uses_scram;
 
-	/* Set by callbacks, which run inside consumer_poll() and must not raise errors. */
+	/* Set by callbacks, which run on the thread that polls, and must not call PostgreSQL. */
 	pg_atomic_uint32 topic_may_have_changed; /* set by other threads */
 	pg_atomic_uint32 batch_was_too_large;	 /* likewise: why zstd last failed */
 	pg_atomic_uint32 watches_leaders;		 /* read by them */
@@ -47,6 +48,9 @@ extern Client *client_create(List *options, const char *group);
 
 /* For how long a broker's quota may hold up a request; 0 if none has of late.  For any thread. */
 extern int client_throttle_ms(Client *client);
+
+/* Call after taking messages from the queue.  For any thread. */
+extern void client_resume_fetching(const Client *client);
 
 /* The last connection problem, with a hint where we know one; NULL if there was none. */
 extern char *client_last_problem(const Client *client);

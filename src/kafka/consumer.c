@@ -11,19 +11,13 @@
 #include "storage/latch.h"
 #include "utils/wait_event.h"
 
-#include "document/datetime_text.h"
 #include "kafka/client.h"
 #include "kafka/consumer.h"
+#include "kafka/consumer_event.h"
 #include "kafka/fetch_size.h"
 #include "kafka/library_log.h"
 #include "kafka/msk_login.h"
-#include "util/utf8.h"
-
-#define MAX_TIMESTAMP_MS INT64CONST(9000000000000000)
-#define EPOCH_END_LABEL "broker end offset is "
-
-/* Shorter values are copied sooner than their message can be freed once it is cold. */
-#define BORROWED_BYTES 768
+#include "kafka/read_ahead.h"
 
 Consumer *
 consumer_create(List *options, const char *group)
@@ -93,6 +87,7 @@ consumer_assign(Consumer *consumer, LogPosition position)
 void
 consumer_unassign(Consumer *consumer, const char *topic, int32 partition)
 {
+	read_ahead_void(consumer, topic, partition);
 	change_assignment(consumer, (LogPosition){topic, partition, RD_KAFKA_OFFSET_INVALID, NO_EPOCH},
 					  false);
 }
@@ -121,6 +116,7 @@ consumer_seek_checked(Consumer *consumer, LogPosition position)
 	rd_kafka_topic_partition_list_t *list = position_list(&position, 1);
 
 	/* It does not wait, yet no event from before it is delivered. */
+	read_ahead_void(consumer, position.topic, position.partition);
 	rd_kafka_error_destroy(rd_kafka_seek_partitions(consumer->handle, list, 0));
 	rd_kafka_topic_partition_list_destroy(list);
 }
@@ -129,135 +125,6 @@ void
 consumer_watch_leaders(Consumer *consumer)
 {
 	pg_atomic_write_u32(&consumer->watches_leaders, !HAVE_LEADER_EPOCHS);
-}
-
-/* False if they are there but cannot be read. */
-static bool
-copy_headers(const rd_kafka_message_t *message, Headers *result)
-{
-	rd_kafka_headers_t *headers;
-	rd_kafka_resp_err_t error = rd_kafka_message_headers(message, &headers);
-	Header *items;
-
-	if (error)
-		return error == RD_KAFKA_RESP_ERR__NOENT;
-	result->count = (int) rd_kafka_header_cnt(headers);
-	result->items = items = palloc(sizeof(Header) * result->count);
-	for (int i = 0; i < result->count; i++)
-	{
-		const char *name;
-		const void *value;
-		size_t size;
-
-		rd_kafka_header_get_all(headers, i, &name, &value, &size);
-		items[i] = (Header){utf8_sanitize(name, (int) strlen(name)), bytes_copy(value, size)};
-	}
-	return true;
-}
-
-static void
-destroy_message(void *message)
-{
-	rd_kafka_message_destroy(message);
-}
-
-/* Keeps the message until the current memory context is reset. */
-static void
-borrow_bytes(Consumer *consumer, Record *record)
-{
-	rd_kafka_message_t *message = consumer->current;
-	MemoryContextCallback *release = palloc(sizeof(MemoryContextCallback));
-
-	*release = (MemoryContextCallback){.func = destroy_message, .arg = message};
-	MemoryContextRegisterResetCallback(CurrentMemoryContext, release);
-	consumer->current = NULL;
-	record->value = (Bytes){message->payload, (int) message->len};
-	if (message->key)
-		record->key = (Bytes){message->key, (int) message->key_len};
-}
-
-static void
-copy_bytes(const rd_kafka_message_t *message, Record *record)
-{
-	/* One allocation for both, since there are a great many. */
-	char *bytes = palloc(message->len + message->key_len);
-
-	if (message->payload)
-		record->value = (Bytes){memcpy(bytes, message->payload, message->len), (int) message->len};
-	if (message->key)
-		record->key = (Bytes){memcpy(bytes + message->len, message->key, message->key_len),
-							  (int) message->key_len};
-}
-
-static void
-read_record(Consumer *consumer, ConsumerEvent *event)
-{
-	const rd_kafka_message_t *message = consumer->current;
-	int64 milliseconds = rd_kafka_message_timestamp(message, NULL);
-
-	event->kind = EVENT_RECORD;
-	if (consumer->lends_records && message->len >= BORROWED_BYTES)
-		borrow_bytes(consumer, &event->record);
-	else
-		copy_bytes(message, &event->record);
-	if (milliseconds >= 0 && milliseconds < MAX_TIMESTAMP_MS)
-		event->record.timestamp = epoch_to_timestamp(milliseconds * 1000);
-#if HAVE_LEADER_EPOCHS
-	event->leader_epoch = rd_kafka_message_leader_epoch(message);
-#endif
-	if (!copy_headers(message, &event->record.headers))
-	{
-		event->kind = EVENT_ERROR;
-		event->error = "a record's headers are malformed";
-	}
-}
-
-/* librdkafka holds only zstd to the limit, and calls a batch that passes it invalid. */
-static bool
-is_too_large(Consumer *consumer, const rd_kafka_message_t *message)
-{
-	if (likely(!message->err))
-		return message->len + message->key_len > (size_t) consumer->max_record_bytes;
-	return message->err == RD_KAFKA_RESP_ERR__BAD_COMPRESSION &&
-		   pg_atomic_read_u32(&consumer->batch_was_too_large);
-}
-
-static void
-refuse_for_size(const Consumer *consumer, ConsumerEvent *event)
-{
-	event->kind = EVENT_ERROR;
-	event->error = psprintf(
-		"decompressing the batch at offset " INT64_FORMAT
-		" takes more than receive_message_max_bytes, which is %d"
-		"\nHINT: Raise that option of the server, or pass the batch with kafka_sink.seek().",
-		event->record.offset, consumer->max_record_bytes);
-}
-
-static void
-read_error(const rd_kafka_message_t *message, ConsumerEvent *event)
-{
-	const char *text = rd_kafka_message_errstr(message);
-
-	event->kind = EVENT_ERROR;
-	if (message->err == RD_KAFKA_RESP_ERR__PARTITION_EOF)
-	{
-		event->kind = EVENT_END;
-		return;
-	}
-	if (message->err == RD_KAFKA_RESP_ERR__AUTO_OFFSET_RESET ||
-		message->err == RD_KAFKA_RESP_ERR_OFFSET_OUT_OF_RANGE)
-		event->kind = EVENT_OUT_OF_RANGE;
-#if HAVE_LEADER_EPOCHS
-	/* It comes as a failed reset, and only the text has the cause and the offset. */
-	if (strstr(text, rd_kafka_err2str(RD_KAFKA_RESP_ERR__LOG_TRUNCATION)))
-	{
-		const char *end = strstr(text, EPOCH_END_LABEL);
-
-		event->kind = EVENT_TRUNCATED;
-		event->record.offset = end ? strtoi64(end + strlen(EPOCH_END_LABEL), NULL, 10) : -1;
-	}
-#endif
-	event->error = utf8_sanitize(text, (int) strlen(text));
 }
 
 static void
@@ -272,51 +139,44 @@ empty_wake_pipe(const Consumer *consumer)
 bool
 consumer_poll(Consumer *consumer, ConsumerEvent *event)
 {
+	const Prefetched *ahead;
 	rd_kafka_message_t *message;
 
-	/* Any other error than a fatal one that belongs to no partition is the coordinator's, which we
-	 * can do without. */
+	/* An error that belongs to no partition, unless fatal, is the needless coordinator's. */
 	do
 	{
 		if (consumer->current)
 			rd_kafka_message_destroy(consumer->current);
-		message = consumer->current = rd_kafka_consume_queue(consumer->queue, 0);
+		ahead = read_ahead_next(consumer);
+		message = consumer->current =
+			ahead ? ahead->message : rd_kafka_consume_queue(consumer->queue, 0);
 
 		/* The handle is of no more use, and only a new process gets another. */
 		if (unlikely(message && message->err == RD_KAFKA_RESP_ERR__FATAL))
 			ereport(FATAL, errcode(ERRCODE_CONNECTION_FAILURE),
 					errmsg("Kafka client failed: %s", rd_kafka_message_errstr(message)));
-		if (message == NULL || unlikely(pg_atomic_read_u32(&consumer->topic_may_have_changed)))
+		if ((message == NULL && ahead == NULL) ||
+			unlikely(pg_atomic_read_u32(&consumer->topic_may_have_changed)))
 			return false;
-	} while (message->rkt == NULL);
+	} while (message && message->rkt == NULL);
 
-	*event = (ConsumerEvent){.record = {rd_kafka_topic_name(message->rkt), message->partition,
-										message->offset, DT_NOBEGIN},
-							 .leader_epoch = NO_EPOCH};
-
-	/* Running out of memory here would drop a record from the stream. */
-	ExitOnAnyError = true;
-	if (unlikely(is_too_large(consumer, message)))
-		refuse_for_size(consumer, event);
-	else if (likely(!message->err))
-		read_record(consumer, event);
+	if (message)
+		consumer_event_read(consumer, ahead == NULL || ahead->may_have_headers, event);
 	else
-		read_error(message, event);
-	ExitOnAnyError = false;
+		*event = ahead->event;
 	return true;
 }
 
-/*
- * Before 2.2, a broker's thread that finds the queue full sleeps for up to a second, however soon
- * there is room.  Setting the credentials, to what they already are, is the one call that wakes
- * those threads without waiting for them or touching the fetch position.
- */
+void
+consumer_read_ahead(Consumer *consumer, int count, int64 bytes)
+{
+	read_ahead_start(consumer, count, bytes);
+}
+
 void
 consumer_resume_fetching(Consumer *consumer)
 {
-	if (consumer->stalls_when_full)
-		rd_kafka_error_destroy(rd_kafka_sasl_set_credentials(consumer->handle, consumer->username,
-															 consumer->password));
+	client_resume_fetching(consumer);
 }
 
 void
@@ -335,6 +195,7 @@ consumer_wait(Consumer *consumer, long timeout_ms)
 char *
 consumer_take_outage(Consumer *consumer)
 {
+	read_ahead_await(consumer);
 	if (!consumer->is_down)
 		return NULL;
 	consumer->is_down = false;

@@ -84,6 +84,12 @@ extern void consumer_watch_leaders(Consumer *consumer);
  */
 extern bool consumer_poll(Consumer *consumer, ConsumerEvent *event);
 
+/*
+ * Has a thread get up to this much ready for the next polls, while the caller is busy.  Those must
+ * come in one memory context, which may be reset between them, and no partition may be paused.
+ */
+extern void consumer_read_ahead(Consumer *consumer, int count, int64 bytes);
+
 /* Call after taking records, so that fetching goes on while they are processed. */
 extern void consumer_resume_fetching(Consumer *consumer);
 

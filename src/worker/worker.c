@@ -145,6 +145,9 @@ consume(Worker *worker)
 		if (is_full || now >= commit_at)
 		{
 			report_progress(worker);
+			if (is_full && !keeps_transactions)
+				consumer_read_ahead(worker->consumer, worker->batch_limit,
+									worker->plan->options.batch_bytes);
 			if (keeps_transactions)
 				whole_transactions_commit(worker);
 			else
