@@ -41,7 +41,7 @@ def parse_options() -> argparse.Namespace:
     parser.add_argument("--only", nargs="+", choices=parts, default=parts)
     parser.add_argument("--contenders", nargs="+", help="beside COPY; all by default")
     parser.add_argument("--messages", type=int, default=2_000_000)
-    parser.add_argument("--rounds", type=int, default=3)
+    parser.add_argument("--rounds", type=int, default=5)
     parser.add_argument("--chart", type=Path, help="write the orders' results to this SVG file")
     parser.add_argument(
         "--keep",
