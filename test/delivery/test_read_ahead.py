@@ -58,7 +58,9 @@ def test_rows_and_dead_letters_are_those_of_plain_polls(postgres, db, kafka):
         pipeline = create_pipeline(db, *topics, processors=CHAIN, options=options)
         pipeline.wait()
         rows = db.rows("TABLE t ORDER BY topic, partition, kafka_offset")
-        letters = sorted(tuple(letter[name] for name in LETTER) for letter in pipeline.dead_letters())
+        letters = sorted(
+            tuple(letter[name] for name in LETTER) for letter in pipeline.dead_letters()
+        )
         outcome = rows, letters, pipeline.counts()
         pipeline.delete()
         db.execute("DELETE FROM t")

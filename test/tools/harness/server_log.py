@@ -6,7 +6,7 @@ _TROUBLE = re.compile(
     r"was terminated by signal|exited with exit code (?![01]$)|PANIC:|TRAP:"
     r"|WARNING: .*(leak|was not closed|still (active|referenced)|non-empty SPI stack"
     r"|problem in alloc set|write past chunk end|you don't own a lock|Transaction while in)"
-    r"|(Address|Leak|UndefinedBehavior)Sanitizer|: runtime error: "
+    r"|(Address|Leak|Thread|UndefinedBehavior)Sanitizer|: runtime error: "
 )
 _KILLED = "was terminated by signal 9"
 
