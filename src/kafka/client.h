@@ -33,8 +33,8 @@ typedef struct Client
 	char *password;
 	bool uses_scram;
 
-	/* Set by callbacks, which run on the thread that polls, and must not call PostgreSQL. */
-	pg_atomic_uint32 topic_may_have_changed; /* set by other threads */
+	/* Set by callbacks, which run in a poll or in reading ahead, and must not raise errors. */
+	pg_atomic_uint32 topic_may_have_changed; /* set by librdkafka's threads */
 	pg_atomic_uint32 batch_was_too_large;	 /* likewise: why zstd last failed */
 	pg_atomic_uint32 watches_leaders;		 /* read by them */
 	pg_atomic_uint32 throttle_ms;			 /* likewise: the longest of the current series */

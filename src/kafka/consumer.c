@@ -28,6 +28,7 @@ consumer_create(List *options, const char *group)
 void
 consumer_tend(Consumer *consumer)
 {
+	read_ahead_await(consumer);
 	msk_login_renew_if_due(consumer->handle);
 	library_log_flush();
 }
@@ -142,11 +143,12 @@ consumer_poll(Consumer *consumer, ConsumerEvent *event)
 	const Prefetched *ahead;
 	rd_kafka_message_t *message;
 
-	/* An error that belongs to no partition, unless fatal, is the needless coordinator's. */
+	/* An error without a partition, unless fatal, is the coordinator's, which we can do without. */
 	do
 	{
 		if (consumer->current)
 			rd_kafka_message_destroy(consumer->current);
+		consumer->current = NULL;
 		ahead = read_ahead_next(consumer);
 		message = consumer->current =
 			ahead ? ahead->message : rd_kafka_consume_queue(consumer->queue, 0);

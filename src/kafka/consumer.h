@@ -79,14 +79,15 @@ consumer_can_check_epoch(int32 leader_epoch)
 extern void consumer_watch_leaders(Consumer *consumer);
 
 /*
- * Never waits.  The record's bytes are copied to the current memory context, but its topic is valid
- * only until the next call.
+ * Never waits.  The record's bytes last as long as the current memory context, but its topic is
+ * valid only until the next call.
  */
 extern bool consumer_poll(Consumer *consumer, ConsumerEvent *event);
 
 /*
- * Has a thread get up to this much ready for the next polls, while the caller is busy.  Those must
- * come in one memory context, which may be reset between them, and no partition may be paused.
+ * Has a thread get up to this much ready for the next polls.  Those records last until the memory
+ * context of the last such poll is reset, so use the same for all.  A pause does not hold them
+ * back.
  */
 extern void consumer_read_ahead(Consumer *consumer, int count, int64 bytes);
 

@@ -33,7 +33,7 @@
 
 /* After an overrun, fetches stay small for further than a worker reads ahead of its commits. */
 #define CAUTIOUS_FETCH_BYTES 16384
-#define CAUTIOUS_STRETCH (64.0 * 1024 * 1024)
+#define CAUTIOUS_STRETCH (80.0 * 1024 * 1024)
 
 typedef struct Evidence
 {

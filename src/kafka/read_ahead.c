@@ -19,8 +19,9 @@
 /* Just under the size from which malloc() maps new memory each time; see tune_malloc(). */
 #define MAX_BYTES ((int64) 15 * 1024 * 1024)
 
-/* The most that is copied for one event: a record, and a topic's name. */
-#define EVENT_ROOM (BORROWED_BYTES + 256)
+/* The most that is copied for one event: a record, and its topic's name. */
+#define TOPIC_ROOM 256
+#define EVENT_ROOM (BORROWED_BYTES + TOPIC_ROOM)
 
 typedef struct ReadAhead
 {
@@ -56,7 +57,7 @@ header_bytes(const rd_kafka_headers_t *headers)
 	for (int i = 0; headers && i < rd_kafka_header_cnt(headers); i++)
 	{
 		rd_kafka_header_get_all(headers, i, &name, &value, &size);
-		total += (int64) (sizeof(Header) + size);
+		total += (int64) (sizeof(Header) + strlen(name) + size);
 	}
 	return total;
 }
@@ -76,7 +77,8 @@ take_message(ReadAhead *self, rd_kafka_message_t *message)
 		return;
 	taken->may_have_headers =
 		rd_kafka_message_headers(message, &headers) != RD_KAFKA_RESP_ERR__NOENT;
-	if (taken->may_have_headers || consumer_event_byte_count(message) >= BORROWED_BYTES)
+	if (taken->may_have_headers || consumer_event_byte_count(message) >= BORROWED_BYTES ||
+		strlen(record->topic) >= TOPIC_ROOM)
 	{
 		self->bytes_wanted -= (int64) consumer_event_byte_count(message) + header_bytes(headers);
 		return;
@@ -125,8 +127,9 @@ read_ahead_start(Client *client, int count, int64 bytes)
 
 	/* No abort may free it under the thread. */
 	MemoryContextSetParent(context, TopMemoryContext);
-	self->thread = thread_start(empty_queue, self);
-	self->is_running = true;
+
+	/* Without a thread it stays empty, and the polls do all. */
+	self->is_running = thread_try_start(&self->thread, empty_queue, self) == 0;
 	client->read_ahead = self;
 }
 

@@ -18,7 +18,7 @@ typedef struct Prefetched
 /* Does nothing while events are left from the last time. */
 extern void read_ahead_start(Client *client, int count, int64 bytes);
 
-/* Until then, the client's callbacks may run on the thread. */
+/* Joins the thread, on which the client's callbacks may run until this returns. */
 extern void read_ahead_await(Client *client);
 
 /* NULL if there is none.  The caller owns its message. */

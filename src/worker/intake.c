@@ -32,7 +32,11 @@ add_entry(Worker *worker, Partition *partition, const ConsumerEvent *event)
 		entry->fate = &partition->topic->fate;
 	worker->entry_bytes += entry->record.value.len + entry->record.key.len;
 	for (int i = 0; i < entry->record.headers.count; i++)
-		worker->entry_bytes += (int64) sizeof(Header) + entry->record.headers.items[i].value.len;
+	{
+		const Header *header = &entry->record.headers.items[i];
+
+		worker->entry_bytes += (int64) (sizeof(Header) + strlen(header->name)) + header->value.len;
+	}
 
 	if (partition->waiting++ == 0)
 	{

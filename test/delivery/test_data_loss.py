@@ -2,7 +2,7 @@
 
 import pytest
 
-from harness.numbered import gate_at, numbered, stored_ids, wait_for_blocked_worker
+from harness.numbered import gate_at, numbered, recreate, stored_ids, wait_for_blocked_worker
 from harness.pipeline import create_pipeline
 from harness.wait import wait_until, wait_until_equal
 
@@ -23,13 +23,6 @@ def paused_after(db, topic, ids, **columns):
     pipeline.wait()
     pipeline.pause()
     return pipeline
-
-
-def recreate(topic, ids):
-    topic.kafka.delete_topic(topic.name)
-    topic.kafka.create_topic(topic.name)
-    # The usual producer would go on with the old topic's sequence numbers.
-    topic.produce(numbered(ids), producer=topic.kafka.new_producer())
 
 
 def test_deleted_messages_stop_the_pipeline_until_it_is_told_to_continue(db, topic):

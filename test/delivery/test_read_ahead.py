@@ -3,8 +3,9 @@
 import re
 from random import Random
 
-from harness.numbered import gate_at, numbered, stored_ids, wait_for_blocked_worker
+from harness.numbered import before_insert, numbered, recreate, stored_ids
 from harness.pipeline import create_pipeline
+from harness.wait import wait_until
 
 CHAIN = [
     {
@@ -75,20 +76,27 @@ def test_rows_and_dead_letters_are_those_of_plain_polls(postgres, db, kafka):
         assert ahead > 0
 
 
-def test_what_was_read_ahead_of_an_outage_is_loaded_once(postgres, db, shared_broker, table):
-    topic = shared_broker.create_topic()
-    topic.produce(numbered(range(1000)))
+def test_what_was_read_ahead_of_a_deleted_topic_does_not_pass_for_its_successor(
+    postgres, db, kafka, table
+):
+    topics = [kafka.create_topic(), kafka.create_topic()]
+    for topic in topics:
+        topic.produce(numbered(range(10)))
+    before_insert(db, "RAISE disk_full USING MESSAGE = 'stuck in ' || NEW.note;")
     log_debug_messages(db)
     since = postgres.log_position()
-    with shared_broker.relay() as relay:
-        db.create_server(relay.address)
-        with gate_at(db, 150):
-            pipeline = create_pipeline(db, topic, options={"batch_size": 100})
-            worker = wait_for_blocked_worker(db)
-            with relay.down():
-                db.execute("SELECT pg_cancel_backend(%s)", [worker])
-                pipeline.wait_for_error("Kafka")
-        pipeline.wait()
-        assert stored_ids(db) == list(range(1000))
-        pipeline.delete()
-    assert events_read_ahead(postgres, since) > 0
+    pipeline = create_pipeline(
+        db,
+        *topics,
+        processors=[{"sql": {"query": "SELECT value -> 'id' AS id, topic AS note"}}],
+        options={"batch_size": 10, "on_data_loss": "continue"},
+    )
+    error = pipeline.wait_for_error("stuck in")["last_error"]
+    (replaced,) = [topic for topic in topics if f"stuck in {topic}" not in error]
+    wait_until(lambda: events_read_ahead(postgres, since))
+
+    recreate(replaced, range(100, 120))
+    wait_until(lambda: any(partition["lag"] == 20 for partition in pipeline.partitions()))
+    db.execute("DROP TRIGGER hook ON t")
+    pipeline.wait()
+    assert stored_ids(db) == [*range(10), *range(100, 120)]

@@ -4,11 +4,19 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 
 from harness.database import Database
+from harness.kafka import Topic
 from harness.wait import wait_until
 
 
 def numbered(ids: Iterable[int]) -> list[dict[str, int]]:
     return [{"id": number} for number in ids]
+
+
+def recreate(topic: Topic, ids: Iterable[int]) -> None:
+    topic.kafka.delete_topic(topic.name)
+    topic.kafka.create_topic(topic.name)
+    # The usual producer would go on with the old topic's sequence numbers.
+    topic.produce(numbered(ids), producer=topic.kafka.new_producer())
 
 
 def create_table(db: Database, name: str = "t") -> None:
