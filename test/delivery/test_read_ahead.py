@@ -1,4 +1,4 @@
-"""While a full batch is written, a thread takes the next from Kafka. Nothing shows but the speed."""
+"""While a full batch is written, a thread takes the next from Kafka."""
 
 import re
 from random import Random
@@ -69,7 +69,8 @@ def test_rows_and_dead_letters_are_those_of_plain_polls(postgres, db, kafka):
 
     expected, ahead = load()
     assert ahead == 0
-    assert len(expected[0]) > 300 and len(expected[1]) > 50
+    assert len(expected[0]) > 300
+    assert len(expected[1]) > 50
     for options in [{"batch_size": 1}, {"batch_size": 23}, {"batch_bytes": 8000}]:
         outcome, ahead = load(**options)
         assert outcome == expected
