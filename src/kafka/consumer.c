@@ -13,7 +13,6 @@
 
 #include "kafka/client.h"
 #include "kafka/consumer.h"
-#include "kafka/consumer_event.h"
 #include "kafka/fetch_size.h"
 #include "kafka/library_log.h"
 #include "kafka/msk_login.h"

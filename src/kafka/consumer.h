@@ -10,10 +10,7 @@
 
 #include "nodes/pg_list.h"
 
-#include "document/message.h"
-#include "kafka/client.h"
-
-#define NO_EPOCH (-1)
+#include "kafka/consumer_event.h"
 
 typedef struct Client Consumer;
 
@@ -24,23 +21,6 @@ typedef struct LogPosition
 	int64 offset;
 	int32 leader_epoch; /* of the record before it */
 } LogPosition;
-
-typedef enum ConsumerEventKind
-{
-	EVENT_RECORD,
-	EVENT_END,			/* nothing more before the offset, for now */
-	EVENT_OUT_OF_RANGE, /* the log does not hold the offset */
-	EVENT_TRUNCATED, /* it parts from what was read at this offset, which is negative if unknown */
-	EVENT_ERROR,	 /* records may have been passed over: assign the partition anew */
-} ConsumerEventKind;
-
-typedef struct ConsumerEvent
-{
-	ConsumerEventKind kind;
-	Record record; /* its position is set for every kind */
-	int32 leader_epoch;
-	const char *error;
-} ConsumerEvent;
 
 /* The options are a server's and a mapping's.  The group is never joined. */
 extern Consumer *consumer_create(List *options, const char *group);

@@ -10,7 +10,6 @@
 
 #include "utils/memutils.h"
 
-#include "kafka/consumer_event.h"
 #include "kafka/read_ahead.h"
 #include "kafka/thread.h"
 

@@ -5,7 +5,7 @@
 #ifndef KAFKA_SINK_READ_AHEAD_H
 #define KAFKA_SINK_READ_AHEAD_H
 
-#include "kafka/consumer.h"
+#include "kafka/consumer_event.h"
 
 typedef struct Prefetched
 {

@@ -8,6 +8,7 @@
 need_build_tools
 export COPT="-O1 -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer"
 
+# shellcheck disable=SC2119
 build_sanitizer_shim
 TEST_SERVER_PRELOAD="$(gcc -print-file-name=libasan.so) $SHIM"
 export TEST_SERVER_PRELOAD
