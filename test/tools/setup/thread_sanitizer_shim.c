@@ -15,11 +15,11 @@
 
 /* The sanitizer would put signals off until a call that it knows, and the postmaster makes none. */
 int
-sigaction(int number, const struct sigaction *action, struct sigaction *previous)
+sigaction(int sig, const struct sigaction *act, struct sigaction *oact)
 {
 	__typeof__(sigaction) *plain = dlsym(RTLD_DEFAULT, "__sigaction");
 
-	return plain(number, action, previous);
+	return plain(sig, act, oact);
 }
 
 /* It does not see a fortified program's jumps, and would lose track of the stack. */
@@ -65,9 +65,9 @@ outcome(int error)
 }
 
 int
-thrd_create(thrd_t *thread, thrd_start_t run, void *arg)
+thrd_create(thrd_t *thr, thrd_start_t func, void *arg)
 {
-	return outcome(pthread_create(thread, NULL, (void *(*) (void *) ) run, arg));
+	return outcome(pthread_create(thr, NULL, (void *(*) (void *) ) func, arg));
 }
 
 int
@@ -83,14 +83,14 @@ mtx_unlock(mtx_t *mutex)
 }
 
 int
-cnd_wait(cnd_t *condition, mtx_t *mutex)
+cnd_wait(cnd_t *cond, mtx_t *mutex)
 {
-	return outcome(pthread_cond_wait((pthread_cond_t *) condition, (pthread_mutex_t *) mutex));
+	return outcome(pthread_cond_wait((pthread_cond_t *) cond, (pthread_mutex_t *) mutex));
 }
 
 int
-cnd_timedwait(cnd_t *condition, mtx_t *mutex, const struct timespec *until)
+cnd_timedwait(cnd_t *cond, mtx_t *mutex, const struct timespec *time_point)
 {
 	return outcome(
-		pthread_cond_timedwait((pthread_cond_t *) condition, (pthread_mutex_t *) mutex, until));
+		pthread_cond_timedwait((pthread_cond_t *) cond, (pthread_mutex_t *) mutex, time_point));
 }
