@@ -85,14 +85,15 @@ class Stream:
 
     def end_offset(self, partition: int) -> int:
         """Unlike Topic.end_offsets(), it needs no other partition's leader."""
-        with self.topic.kafka.new_consumer(unique_name("audit")) as consumer:
-            place = TopicPartition(self.topic.name, partition)
+        place = TopicPartition(self.topic.name, partition)
 
-            def watermarks() -> tuple[int, int] | None:
-                with suppress(KafkaException):
-                    return consumer.get_watermark_offsets(place, timeout=2)
+        def watermarks() -> tuple[int, int] | None:
+            """With a new consumer, since one may cling to a leader that is gone."""
+            consumer = self.topic.kafka.new_consumer(unique_name("audit"))
+            with consumer, suppress(KafkaException):
+                return consumer.get_watermark_offsets(place, timeout=5)
 
-            return wait_until(watermarks)[1]
+        return wait_until(watermarks, PATIENCE)[1]
 
     def add_partition(self) -> None:
         self.topic.grow_to(self.partitions + 1)
