@@ -93,7 +93,7 @@ class Stream:
             with consumer, suppress(KafkaException):
                 return consumer.get_watermark_offsets(place, timeout=5)
 
-        return wait_until(watermarks, PATIENCE)[1]
+        return wait_until(watermarks, timeout=PATIENCE)[1]
 
     def add_partition(self) -> None:
         self.topic.grow_to(self.partitions + 1)
