@@ -57,6 +57,16 @@ parted_anywhere(const char *reason, const PartitionSurvey *found)
 			: "only librdkafka 2.3 and later can find from which offset the partition has changed"};
 }
 
+/* Whoever has read nothing that the log still holds has missed nothing by a change to it. */
+static bool
+stands_at_start(const Progress *stored, const PartitionSurvey *found)
+{
+	int64 last_read =
+		stored->last_offset == NO_OFFSET ? stored->next_offset - 1 : stored->last_offset;
+
+	return last_read < found->first && stored->next_offset <= found->end;
+}
+
 Loss
 data_loss_find(const Progress *stored, const Survey *survey, const PartitionSurvey *found,
 			   LossSign sign)
@@ -85,12 +95,8 @@ data_loss_find(const Progress *stored, const Survey *survey, const PartitionSurv
 			"the last record that was read is gone: the log was truncated, or the topic recreated",
 			found);
 
-	/*
-	 * It may have been only the record before ours that was deleted.  And whoever stands at the
-	 * log's start has missed nothing, whatever a broker said during an election.
-	 */
-	if (sign.kind != LOSS_SIGN_OUT_OF_RANGE || stored->next_offset == found->first ||
-		(stored->last_offset != NO_OFFSET && !has_last && stored->next_offset <= found->end))
+	/* A broker says that during an election, and when only the record before ours was deleted. */
+	if (sign.kind != LOSS_SIGN_OUT_OF_RANGE || stands_at_start(stored, found))
 		return (Loss){0};
 	if (is_same_topic && stored->last_offset == NO_OFFSET)
 		return (Loss){"the offset is out of range", Min(stored->next_offset, found->end)};

@@ -11,9 +11,9 @@
 
 #include "document/name_table.h"
 #include "replica/mend.h"
-#include "replica/text_list.h"
 #include "util/blame.h"
 #include "util/subtransaction.h"
+#include "util/text_list.h"
 
 typedef struct Patch
 {

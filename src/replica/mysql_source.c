@@ -16,7 +16,7 @@
 
 #include "replica/local_read.h"
 #include "replica/mysql_source.h"
-#include "replica/text_list.h"
+#include "util/text_list.h"
 #include "write/target/table_change.h"
 
 #define NOT_SYSTEM "NOT IN ('mysql', 'sys', 'information_schema', 'performance_schema')"

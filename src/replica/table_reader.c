@@ -14,7 +14,7 @@
 #include "replica/local_read.h"
 #include "replica/replica_columns.h"
 #include "replica/table_reader.h"
-#include "replica/text_list.h"
+#include "util/text_list.h"
 
 #define LOCATION_SQL "format('(tableoid, ctid, xmin::text) = (%L, %L, %L)', tableoid, ctid, xmin)"
 

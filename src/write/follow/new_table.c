@@ -22,6 +22,7 @@
 #include "convert/field_match.h"
 #include "document/provenance.h"
 #include "util/blame.h"
+#include "util/text_list.h"
 #include "write/bind/struct_key.h"
 #include "write/follow/column_definition.h"
 #include "write/follow/document_table.h"
@@ -216,8 +217,7 @@ creation_text(const char *table, const TableOptions *options, Message *message, 
 		FieldName name = add_key_field(&row, message, lfirst(cell), list_length(key) == 1);
 
 		key_fields = lappend(key_fields, field_name_cstring(name));
-		appendStringInfo(&key_list, "%s%s", key_list.len > 0 ? ", " : "",
-						 column_name_of_field(name));
+		text_list_append(&key_list, ", ", column_name_of_field(name));
 	}
 	/* These hold the parent's key, and get its types. */
 	for (int i = 0; change_is_child(message->change) && i < parent_key(message).len; i++)

@@ -19,6 +19,7 @@
 
 #include "util/sql_text.h"
 #include "util/subtransaction.h"
+#include "util/text_list.h"
 #include "write/history/columns.h"
 #include "write/target/table_change.h"
 
@@ -237,8 +238,9 @@ history_follow_columns(Relation table, Oid versions, List *added, List *computed
 		history_alter(versions, psprintf("ADD %s", history_column_definition(column)));
 		if (!is_new || column->atthasdef || column->atthasmissing || column->attidentity ||
 			get_typdefault(column->atttypid))
-			appendStringInfo(assignments, "%s%s = %s", assignments->len > 0 ? ", " : "",
-							 history_name_of(column), history_value_of(column));
+			text_list_append(
+				assignments, ", ",
+				psprintf("%s = %s", history_name_of(column), history_value_of(column)));
 	}
 	if (assignments->len > 0)
 		fill_current_versions(table, versions, assignments->data);

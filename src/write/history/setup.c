@@ -22,6 +22,7 @@
 #include "compat.h"
 #include "util/invalidation.h"
 #include "util/sql_text.h"
+#include "util/text_list.h"
 #include "write/history/columns.h"
 #include "write/history/follow_ddl.h"
 #include "write/history/setup.h"
@@ -203,7 +204,7 @@ list_columns(Relation table, const char *prefix, const char *(*text_of)(Form_pg_
 		Form_pg_attribute column = TupleDescAttr(RelationGetDescr(table), i);
 
 		if (history_keeps(column))
-			appendStringInfo(list, "%s%s%s", list->len > 0 ? ", " : "", prefix, text_of(column));
+			text_list_append(list, ", ", psprintf("%s%s", prefix, text_of(column)));
 	}
 	return list->data;
 }

@@ -18,6 +18,7 @@
 #include "utils/snapmgr.h"
 
 #include "compat.h"
+#include "util/text_list.h"
 #include "write/rollup/layout.h"
 #include "write/rollup/merge.h"
 #include "write/rollup/old_groups.h"
@@ -115,7 +116,7 @@ merged_value(const char *column, Merge merge)
 static void
 add_assignment(StringInfo list, const char *column, const char *value)
 {
-	appendStringInfo(list, "%s%s = %s", list->len > 0 ? ", " : "", column, value);
+	text_list_append(list, ", ", psprintf("%s = %s", column, value));
 }
 
 static char *

@@ -12,6 +12,7 @@
 #include "utils/lsyscache.h"
 #include "utils/ruleutils.h"
 
+#include "util/text_list.h"
 #include "write/statement/statement_text.h"
 #include "write/target/update_expression.h"
 #include "write/writer.h"
@@ -26,12 +27,6 @@ static const char *
 stored_column(const Column *column)
 {
 	return psprintf("target.%s", quote_identifier(column->name));
-}
-
-static void
-append_item(StringInfo list, const char *item)
-{
-	appendStringInfo(list, "%s%s", list->len > 0 ? ", " : "", item);
 }
 
 static const char *
@@ -96,8 +91,9 @@ from_clause(const Target *target, StatementShape shape, const Dialect *dialect)
 		const char *initial =
 			list_member_int(defaults, i) ? psprintf("\"#default %d\"", i) : typed_null(column);
 
-		append_item(excluded, psprintf("%s AS %s", given, name));
-		append_item(new_row, psprintf("%s AS %s", column->is_key ? given : initial, name));
+		text_list_append(excluded, ", ", psprintf("%s AS %s", given, name));
+		text_list_append(new_row, ", ",
+						 psprintf("%s AS %s", column->is_key ? given : initial, name));
 	}
 	appendStringInfo(from, ", LATERAL (SELECT %s) AS excluded", excluded->data);
 	if (shape.kind == STATEMENT_INSERT_UPDATED)
@@ -238,7 +234,7 @@ assignments(const Target *target, StatementShape shape, const Dialect *dialect)
 			value = psprintf("excluded.%s", name); /* a data node takes no now() here */
 		else if (shape.present[i])
 			value = input_column(i);
-		append_item(sql, psprintf("%s = %s", name, value));
+		text_list_append(sql, ", ", psprintf("%s = %s", name, value));
 	}
 	return sql->data;
 }
@@ -257,8 +253,8 @@ insert_text(const Target *target, StatementShape shape, const Dialect *dialect)
 
 		if (column->is_generated || !(shape.present[i] || is_updated))
 			continue;
-		append_item(names, quote_identifier(column->name));
-		append_item(values, is_updated ? column->update->sql : input_column(i));
+		text_list_append(names, ", ", quote_identifier(column->name));
+		text_list_append(values, ", ", is_updated ? column->update->sql : input_column(i));
 	}
 	return psprintf("INSERT INTO %s %s OVERRIDING SYSTEM VALUE %s", target->name,
 					names->len > 0 ? psprintf("(%s)", names->data) : "",
@@ -274,9 +270,10 @@ upsert_text(const Target *target, StatementShape shape, const Dialect *dialect)
 	char *set = assignments(target, shape, dialect);
 
 	for (int i = 0; i < target->key_count; i++)
-		append_item(key,
-					psprintf("%s%s", quote_identifier(target->columns[target->key[i].column].name),
-							 collate_clause(target, &target->key[i])));
+		text_list_append(key, ", ",
+						 psprintf("%s%s",
+								  quote_identifier(target->columns[target->key[i].column].name),
+								  collate_clause(target, &target->key[i])));
 	return psprintf("%s ON CONFLICT (%s) DO %s%s", insert_text(target, shape, dialect), key->data,
 					set[0] ? "UPDATE SET " : "NOTHING", set);
 }
@@ -311,7 +308,7 @@ read_text(const Target *target, StatementShape shape, const Dialect *dialect)
 	StringInfo columns = makeStringInfo();
 
 	for (int i = 0; i < target->column_count; i++)
-		append_item(columns, stored_column(&target->columns[i]));
+		text_list_append(columns, ", ", stored_column(&target->columns[i]));
 	return psprintf("SELECT %s, \"#index\"%s FROM %s, %s AS target WHERE %s%s", columns->data,
 					can_lock(target) ? ", target.tableoid, target.ctid" : "",
 					from_clause(target, shape, dialect), target->name,

@@ -22,6 +22,7 @@
 #include "utils/guc.h"
 #include "utils/wait_event.h"
 
+#include "util/text_list.h"
 #include "write/writers/citus_commit.h"
 
 /* A healthy commit is between its phases for much less than this. */
@@ -73,9 +74,9 @@ use_two_phase_commit(const Target *target)
 	{
 		if (column->is_generated || !may_insert(target, column))
 			continue;
-		appendStringInfo(names, "%s%s", names->len > 0 ? ", " : "", quote_identifier(column->name));
-		appendStringInfo(nulls, "%sNULL::%s", nulls->len > 0 ? ", " : "",
-						 format_type_be_qualified(column->converter->type));
+		text_list_append(names, ", ", quote_identifier(column->name));
+		text_list_append(nulls, ", ",
+						 psprintf("NULL::%s", format_type_be_qualified(column->converter->type)));
 	}
 	if (names->len == 0)
 		ereport(ERROR, errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),

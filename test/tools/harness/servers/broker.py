@@ -24,6 +24,7 @@ from harness.wait import wait_until
 # Small and quick to start, rather than fast in the long run.
 _JAVA = ["java", "-Xmx512m", "-XX:TieredStopAtLevel=1", "-XX:-UsePerfData"]
 _JAVA += ["-Djava.net.preferIPv4Stack=true", "-Dorg.slf4j.simpleLogger.defaultLogLevel=warn"]
+_TOOL_JAVA = [*_JAVA, "-XX:+UseSerialGC"]
 
 _CONFIG = {
     "process.roles": "broker,controller",
@@ -57,14 +58,14 @@ def write_properties(path: Path, properties: Mapping[str, Any]) -> Path:
 
 def kafka_tool(name: str, *arguments: str, stdin: str = "") -> str:
     """Runs a class of org.apache.kafka.tools, such as ConsoleProducer, and returns its output."""
-    java = [*_JAVA, "-Dfile.encoding=UTF-8", "-cp", _jars() / "*"]
+    java = [*_TOOL_JAVA, "-Dfile.encoding=UTF-8", "-cp", _jars() / "*"]
     return run([*java, f"org.apache.kafka.tools.{name}", *arguments], input=stdin)
 
 
 def set_fetch_quota(kafka: Kafka, client_id: str, bytes_per_second: int) -> None:
     change = ["--alter", "--add-config", f"consumer_byte_rate={bytes_per_second}"]
     command = ["kafka.admin.ConfigCommand", "--bootstrap-server", kafka.address, *change]
-    run([*_JAVA, "-cp", _jars() / "*", *command, "--client", client_id])
+    run([*_TOOL_JAVA, "-cp", _jars() / "*", *command, "--client", client_id])
 
 
 class Broker(Kafka):
