@@ -63,6 +63,7 @@ enum
 	COLUMN_TYPE_NAME,
 	COLUMN_TYPE,
 	COLUMN_KEY_POSITION,
+	COLUMN_HAS_DEFAULT_FOR_NULL,
 };
 
 typedef struct CatalogReader
@@ -153,7 +154,8 @@ make_column(const char *const *values)
 							 .number = pg_strtoint32(values[COLUMN_NUMBER]),
 							 .source_type = pstrdup(values[COLUMN_TYPE]),
 							 .key_position = key_position ? pg_strtoint32(key_position) : 0,
-							 .is_replicated = true};
+							 .is_replicated = true,
+							 .has_default_for_null = values[COLUMN_HAS_DEFAULT_FOR_NULL][0] == 't'};
 	if (strcmp(values[COLUMN_TYPE_NAME], "bit") == 0)
 		describe_bits(column);
 	if (type == NULL)
@@ -253,15 +255,18 @@ mysql_source_tables(const char *server)
 		catalog_view(server, "t", "TABLES", "table_schema", "table_type text, create_time text");
 	char *columns =
 		catalog_view(server, "c", "COLUMNS", "table_schema",
-					 "column_name text, ordinal_position int, data_type text, column_type text");
+					 "column_name text, ordinal_position int, data_type text, column_type text, "
+					 "is_nullable text, column_default text");
 	char *keys = catalog_view(server, "k", "STATISTICS", "table_schema",
 							  "column_name text, index_name text, seq_in_index int");
 	char *references = catalog_view(server, "r", "REFERENTIAL_CONSTRAINTS", "constraint_schema",
 									"unique_constraint_schema text, referenced_table_name text, "
 									"update_rule text, delete_rule text");
 
+	/* MariaDB spells out a default of NULL. */
 	local_read(psprintf("WITH %s, %s, %s SELECT table_schema, table_name, create_time, column_name,"
-						" ordinal_position, data_type, column_type, seq_in_index"
+						" ordinal_position, data_type, column_type, seq_in_index,"
+						" is_nullable = 'YES' AND coalesce(column_default, 'NULL') <> 'NULL'"
 						" FROM t JOIN c USING (table_schema, table_name)"
 						" LEFT JOIN (SELECT * FROM k WHERE index_name = 'PRIMARY') p"
 						" USING (table_schema, table_name, column_name)"

@@ -96,6 +96,15 @@ note_row(void *arg, const ReadRow *row)
 		state->size = row->whole.len;
 }
 
+/* For the rows from the search's position up to that key. */
+static char *
+piece_condition(const Search *search, Side side, Bytes end)
+{
+	char *range = table_reader_range(search->reader, side, search->position, end);
+
+	return search->filters[side] ? psprintf("%s AND (%s)", range, search->filters[side]) : range;
+}
+
 static void
 read_replica_piece(void *arg)
 {
@@ -103,12 +112,12 @@ read_replica_piece(void *arg)
 	const TableReader *reader = piece->search->reader;
 
 	piece->keys.is_open = true;
-	piece->search->rows[SIDE_REPLICA] += table_reader_read(
-		reader, SIDE_REPLICA,
-		psprintf("%s ORDER BY %s LIMIT %d",
-				 table_reader_range(reader, SIDE_REPLICA, piece->search->position, (Bytes){0}),
-				 table_reader_key_names(reader, SIDE_REPLICA), PIECE_ROWS),
-		note_row, &piece->keys);
+	piece->search->rows[SIDE_REPLICA] +=
+		table_reader_read(reader, SIDE_REPLICA,
+						  psprintf("%s ORDER BY %s LIMIT %d",
+								   piece_condition(piece->search, SIDE_REPLICA, (Bytes){0}),
+								   table_reader_key_names(reader, SIDE_REPLICA), PIECE_ROWS),
+						  note_row, &piece->keys);
 	piece->keys.is_open = false;
 }
 
@@ -129,8 +138,7 @@ scan_piece(Search *search, RowPile *candidates)
 		end = keys->states[keys->count - 1].key;
 	keys->strangers = candidates;
 	search->rows[SIDE_SOURCE] += table_reader_read(
-		search->reader, SIDE_SOURCE,
-		table_reader_range(search->reader, SIDE_SOURCE, search->position, end), note_row, keys);
+		search->reader, SIDE_SOURCE, piece_condition(search, SIDE_SOURCE, end), note_row, keys);
 	for (const KeyState *state = keys->states; state < keys->states + keys->count; state++)
 	{
 		if (state->hashes[SIDE_SOURCE] != state->hashes[SIDE_REPLICA])

@@ -49,6 +49,9 @@ struct Search
 	bool spans_transactions;
 	bool is_gentle; /* it rests between its reads */
 
+	/* By Side, and only for a keyed table: a row is searched if either holds.  NULL for all. */
+	const char *filters[2];
+
 	Bytes position; /* the key up to which the table has been searched; none at the start */
 	bool is_done;
 	int64 rows[2]; /* by Side */

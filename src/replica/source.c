@@ -60,8 +60,8 @@ ignore_row(void *arg, const char *const *values)
 {
 }
 
-static bool
-has_row(Source *source, const SourceTable *table, const char *condition)
+bool
+source_has_row(Source *source, const SourceTable *table, const char *condition)
 {
 	if (!source_is_postgres(source))
 		return mysql_source_has_row(source->name, table, condition);
@@ -72,15 +72,15 @@ has_row(Source *source, const SourceTable *table, const char *condition)
 bool
 source_is_empty(Source *source, const SourceTable *table)
 {
-	return !has_row(source, table, "true");
+	return !source_has_row(source, table, "true");
 }
 
 bool
 source_has_values(Source *source, const SourceTable *table, const SourceColumn *column)
 {
-	return has_row(source, table,
-				   column->value_sql ? psprintf("%s IS NOT NULL", quote_identifier(column->name))
-									 : "true");
+	return source_has_row(
+		source, table,
+		column->value_sql ? psprintf("%s IS NOT NULL", quote_identifier(column->name)) : "true");
 }
 
 int64

@@ -30,6 +30,7 @@ source_is_postgres(const Source *source)
 
 extern List *source_tables(Source *source);
 
+extern bool source_has_row(Source *source, const SourceTable *table, const char *condition);
 extern bool source_is_empty(Source *source, const SourceTable *table);
 
 /* Other than NULL.  A column that cannot be read counts as having one in each row. */

@@ -31,7 +31,7 @@ const char *const source_catalog_sql =
 	"  FROM layers JOIN pg_type y ON y.oid = type"
 	"  WHERE typtype = 'd' OR typinput = 'array_in'::regproc),"
 	"columns AS ("
-	"  SELECT l.*, attname, attstorage, typname, typtype,"
+	"  SELECT l.*, attname, attstorage, attnotnull, atthasdef, typname, typtype,"
 	"    to_jsonb(a) ->> 'attgenerated' <> '' AS is_generated"
 	"  FROM layers l JOIN pg_attribute a USING (attrelid, attnum) JOIN pg_type y ON y.oid = type"
 	"  WHERE typtype <> 'd' AND typinput <> 'array_in'::regproc)";
@@ -45,7 +45,7 @@ const char *const source_catalog_sql =
 	"SELECT oid, parent, nspname, relname, relkind = 'r' AND relhassubclass,"                      \
 	"  relfilenode, attname, attnum, type, is_array, format_type(type, typmod),"                   \
 	"  array_position(conkey, attnum), is_generated IS NOT TRUE"                                   \
-	"    AND has_column_privilege(oid, attnum, 'SELECT') "                                         \
+	"    AND has_column_privilege(oid, attnum, 'SELECT'), atthasdef AND NOT attnotnull "           \
 	"FROM tables JOIN places USING (oid) LEFT JOIN columns ON attrelid = oid "                     \
 	"ORDER BY depth, nspname, relname, attnum"
 
@@ -64,6 +64,7 @@ enum
 	COLUMN_TYPE_SQL,
 	COLUMN_KEY_POSITION,
 	COLUMN_IS_REPLICATED,
+	COLUMN_HAS_DEFAULT_FOR_NULL,
 	VALUE_COUNT,
 };
 
@@ -125,7 +126,8 @@ make_column(const char *const *values)
 							 .type = {type < FirstGenbkiObjectId ? type : InvalidOid, is_array},
 							 .source_type = source_type,
 							 .key_position = (int) oid_of(values[COLUMN_KEY_POSITION]),
-							 .is_replicated = is_true(values[COLUMN_IS_REPLICATED])};
+							 .is_replicated = is_true(values[COLUMN_IS_REPLICATED]),
+							 .has_default_for_null = is_true(values[COLUMN_HAS_DEFAULT_FOR_NULL])};
 	if (OidIsValid(column->type.base))
 		column->type_sql = source_type;
 	else

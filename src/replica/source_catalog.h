@@ -35,12 +35,13 @@ typedef struct SourceColumn
 	int number;			   /* a rename keeps it */
 	const char *value_sql; /* NULL if the column cannot be read exactly */
 	ColumnType type;
-	const char *type_sql;	 /* for a replica's column */
-	const char *source_type; /* only to see it change */
-	int key_position;		 /* from 1; 0 outside the primary key */
-	bool is_replicated;		 /* the reader may see it, and events can have it */
-	Disclosure disclosure;	 /* see withheld.h */
-	bool defies_lookup;		 /* the source would misread the text of its value in a condition */
+	const char *type_sql;	   /* for a replica's column */
+	const char *source_type;   /* only to see it change */
+	int key_position;		   /* from 1; 0 outside the primary key */
+	bool is_replicated;		   /* the reader may see it, and events can have it */
+	Disclosure disclosure;	   /* see withheld.h */
+	bool has_default_for_null; /* it may be NULL, and has another default */
+	bool defies_lookup;		   /* the source would misread the text of its value in a condition */
 } SourceColumn;
 
 typedef struct SourceTable

@@ -29,6 +29,9 @@
 #define FIRST_VERIFICATION_MS (5 * 60 * 1000)
 
 #define GONE_REASON "the source no longer shows this table"
+#define STRAY_REASON                                                                               \
+	"its changes arrive in the topics of its partitions; the connector needs "                     \
+	"publish.via.partition.root=true"
 
 typedef struct Round
 {
@@ -252,6 +255,7 @@ table_fingerprint(const Subject *subject, Relation replica)
 	uint64 hash = hash_combine64(source->id, source->storage);
 
 	hash = hash_combine64(hash, subject->gap_count);
+	hash = hash_combine64(hash, subject->stray_count);
 	return hash_combine64(hash, table_change_hash_columns(RelationGetDescr(replica)));
 }
 
@@ -298,7 +302,9 @@ take_doubts(const Round *round, const Subject *subject)
 	if (reasons != NIL)
 		doubt(table, strVal(linitial(reasons)));
 	else if (is_back || (table->fingerprint != 0 && fingerprint != table->fingerprint))
-		doubt(table, "a table was replaced, truncated or altered, or events were lost");
+		doubt(table, subject->last_stray_at > table->verified_at
+						 ? STRAY_REASON
+						 : "a table was replaced, truncated or altered, or events were lost");
 
 	/* Most such changes cascade to nothing, and a busy table would be suspect for good. */
 	else if (cascade_count != table->cascade_count)

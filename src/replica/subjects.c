@@ -25,7 +25,7 @@
 #define TOPICS_SQL                                                                                 \
 	"SELECT topic, (extract(epoch FROM max(committed_at) - '2000-01-01Z') * 1e6)::int8,"           \
 	" (SELECT count(*) FROM kafka_sink.lost_range r"                                               \
-	"  WHERE (r.pipeline_id, r.topic) = (p.pipeline_id, p.topic))"                                 \
+	"  WHERE (r.pipeline_id, r.topic) = (p.pipeline_id, p.topic)), sum(next_offset)"               \
 	" FROM kafka_sink.progress p WHERE pipeline_id = %s AND next_offset > 0"                       \
 	" GROUP BY pipeline_id, topic"
 
@@ -41,11 +41,19 @@ static void
 note_topic(void *by_topic, const char *const *values)
 {
 	Subject *subject = subject_of(by_topic, values[0]);
+	TimestampTz last_at = values[1] ? pg_strtoint64(values[1]) : 0;
 
 	if (subject == NULL)
 		return;
+	if (strcmp(subject->pair.topic, values[0]) != 0)
+	{
+		subject->stray_count += pg_strtoint64(values[3]);
+		subject->last_stray_at = Max(subject->last_stray_at, last_at);
+		return;
+	}
 	subject->has_events = true;
-	subject->last_event_at = values[1] ? pg_strtoint64(values[1]) : 0;
+	subject->last_event_at = last_at;
+	subject->event_count = pg_strtoint64(values[3]);
 	subject->gap_count = pg_strtoint64(values[2]);
 }
 
@@ -58,9 +66,10 @@ read_topics(const Verifier *verifier, NameTable *by_topic)
 	local_read(psprintf(TOPICS_SQL, quote_literal_cstr(id)), note_topic, by_topic);
 	foreach(cell, stopped_topic_list(&verifier->id, verifier->generation))
 	{
-		Subject *subject = subject_of(by_topic, ((StoppedTopic *) lfirst(cell))->topic);
+		const char *topic = ((StoppedTopic *) lfirst(cell))->topic;
+		Subject *subject = subject_of(by_topic, topic);
 
-		if (subject)
+		if (subject && strcmp(subject->pair.topic, topic) == 0)
 			subject->is_stopped = subject->has_events = true;
 	}
 }
@@ -171,11 +180,14 @@ subjects_find(Verifier *verifier, List **known_tables)
 	{
 		const TablePair *pair = lfirst(cell);
 		Subject *subject = palloc(sizeof(Subject));
+		ListCell *topic;
 
 		if (!can_be_replica(pair))
 			continue;
 		*subject = (Subject){*pair, find_known(*known_tables, pair->replica)};
 		name_table_add_copy(by_topic, field_name_of(pair->topic))->pointer = subject;
+		foreach(topic, pair->partition_topics)
+			name_table_add_copy(by_topic, field_name_of(lfirst(topic)))->pointer = subject;
 		subjects = lappend(subjects, subject);
 	}
 	if (subjects == NIL)

@@ -233,11 +233,23 @@ pair_by_name(const Pairing *self)
 	return namesakes == 1 ? list_make1(pair) : NIL;
 }
 
+static TablePair *
+pair_of_parent(const SourceTable *table, List *covered, List *covering_pairs)
+{
+	for (int i = 0; OidIsValid(table->parent) && i < list_length(covered); i++)
+	{
+		if (list_nth_oid(covered, i) == table->parent)
+			return list_nth(covering_pairs, i);
+	}
+	return NULL;
+}
+
 List *
 table_pairs_find(const Pipeline *pipeline, List *source_tables)
 {
 	Pairing self = {pipeline, source_tables};
 	List *covered = NIL;
+	List *covering_pairs = NIL;
 	List *pairs = NIL;
 
 	learn_prefixes(&self);
@@ -246,12 +258,19 @@ table_pairs_find(const Pipeline *pipeline, List *source_tables)
 	{
 		const SourceTable *table = list_nth(source_tables, i);
 		const char *topic = topic_of(&self, list_nth(self.suffixes, i));
-		bool is_covered = OidIsValid(table->parent) && list_member_oid(covered, table->parent);
+		TablePair *pair = pair_of_parent(table, covered, covering_pairs);
 
-		if (topic && !is_covered)
-			pairs = lappend(pairs, make_pair(table, target_of(&self, table, topic), topic));
-		if (topic || is_covered)
-			covered = lappend_oid(covered, table->id);
+		if (pair && topic)
+			pair->partition_topics = lappend(pair->partition_topics, unconstify(char *, topic));
+		else if (topic)
+		{
+			pair = make_pair(table, target_of(&self, table, topic), topic);
+			pairs = lappend(pairs, pair);
+		}
+		if (pair == NULL)
+			continue;
+		covered = lappend_oid(covered, table->id);
+		covering_pairs = lappend(covering_pairs, pair);
 	}
 	return pairs == NIL && pipeline->target ? pair_by_name(&self) : pairs;
 }

@@ -11,9 +11,10 @@
 typedef struct TablePair
 {
 	const SourceTable *source;
-	const char *name;  /* the replica's, qualified if it exists, and quoted */
-	Oid replica;	   /* invalid if it does not; not locked */
-	const char *topic; /* NULL if the topics do not name the table */
+	const char *name;		/* the replica's, qualified if it exists, and quoted */
+	Oid replica;			/* invalid if it does not; not locked */
+	const char *topic;		/* NULL if the topics do not name the table */
+	List *partition_topics; /* those of its partitions, which should have no changes */
 } TablePair;
 
 /* Call as the pipeline's owner.  A partition counts only if its parent does not. */

@@ -19,6 +19,7 @@
 #include "engine/failure.h"
 #include "replica/source_changes.h"
 #include "replica/source_options.h"
+#include "replica/spot_check.h"
 #include "replica/subjects.h"
 #include "replica/verification.h"
 #include "replica/verifier.h"
@@ -176,6 +177,7 @@ work_once(Verifier *verifier)
 	verifier_try(verifier, store_problem, &look);
 	next_look = TimestampTzPlusMilliseconds(steady_now(), pause_ms);
 	verify_due_tables(verifier, look.subjects, next_look);
+	spot_check_tables(verifier, look.subjects, next_look);
 	pgstat_report_stat(true);
 	process_sleep(Min(pause_ms, TimestampDifferenceMilliseconds(steady_now(), next_look)));
 }

@@ -33,7 +33,12 @@ typedef struct Subject
 	bool is_replica;		/* for certain, and not just a table of the same name */
 	bool is_stopped;
 	TimestampTz last_event_at;
+	int64 event_count;
 	int64 gap_count;
+
+	/* Of the events in its partitions' topics, which do not reach the replica's table. */
+	int64 stray_count;
+	TimestampTz last_stray_at;
 } Subject;
 
 /* A transaction as the pipeline's owner.  Neither changes the current memory context. */

@@ -289,6 +289,37 @@ def test_decimals_without_a_schema_get_the_source_s_scale(db, replica, own_types
     ]
 
 
+@pytest.mark.parametrize("key", ["PRIMARY KEY", ""])
+def test_a_default_that_arrives_in_place_of_null_is_repaired_at_once(db, replica, key):
+    replica.source.execute(f"""CREATE TABLE t (id int {key}, note text DEFAULT 'none');
+        INSERT INTO t SELECT n, CASE n % 9 WHEN 1 THEN 'a' END FROM generate_series(1, 12000) n""")
+    replica.send("r", "t", {"id": 1, "note": "a"}, has_key=bool(key))
+    pipeline = replica.start()
+    pipeline.wait()
+    wait_until(lambda: db.value("SELECT count(source_name) FROM kafka_sink.verified_table"))
+    replica.repair()
+
+    with injected(db, "before_repair", "pause"):
+        replica.source.execute("INSERT INTO t VALUES (99999, NULL)")
+        replica.send("c", "t", {"id": 99999, "note": "none"}, has_key=bool(key))
+        wait_until(lambda: "replace.null.with.default=false" in replica.reason("t"))
+
+    replica.wait_until_same("t")
+
+
+def test_a_change_in_the_topic_of_a_partition_has_its_root_repaired(db, replica):
+    replica.source.execute(f"""{NOTES} PARTITION BY RANGE (id);
+        CREATE TABLE leaf PARTITION OF t DEFAULT; INSERT INTO t VALUES (1, 'a')""")
+    replica.load("t")
+
+    with injected(db, "before_repair", "pause"):
+        replica.source.execute("INSERT INTO t VALUES (2, 'b')")
+        replica.send("c", "leaf", {"id": 2, "note": "b"})
+        wait_until(lambda: "publish.via.partition.root=true" in replica.reason("t"))
+
+    wait_until_equal(lambda: db.rows("TABLE t ORDER BY id"), [(1, "a"), (2, "b")])
+
+
 def test_a_truncate_in_a_topic_of_several_partitions_is_left_to_a_repair(replica, kafka):
     replica.topics["t"] = kafka.create_topic(f"{replica.prefix}.public.t", 2)
     fill(replica.source, 9)

@@ -74,6 +74,7 @@ MIGRATIONS = [
     ),
     Migration("truncated", "TRUNCATE {t}; INSERT INTO {t} VALUES (1, 'only', 1)"),
     Migration("emptied", "TRUNCATE {t}; INSERT INTO {t} VALUES (1000, 'new', 1)"),
+    Migration("left_empty", "TRUNCATE {t}"),
     Migration(
         "cascaded",
         "DELETE FROM {t} WHERE id < 9; UPDATE {t} SET id = 1000 WHERE id = 9",
@@ -84,6 +85,11 @@ MIGRATIONS = [
     Migration(
         "null_for_default",
         "ALTER TABLE {t} ALTER n SET DEFAULT 5; INSERT INTO {t} VALUES (0, 'null', NULL)",
+    ),
+    Migration(
+        "nulled",
+        "UPDATE {t} SET n = NULL WHERE id = 100",
+        setup="ALTER TABLE {t} ALTER n SET DEFAULT 5",
     ),
     Migration(
         "other_identity",

@@ -77,11 +77,9 @@ def differing_tables(db, source):
     return sorted(filter(differs, set(source.tables()) - {CLOCK_TABLE, PARTITION}))
 
 
-def wait_until_mended(db, source, but=()):
+def wait_until_mended(db, source):
     try:
-        wait_until_equal(
-            lambda: set(differing_tables(db, source)) - set(but), set(), MENDING_SECONDS
-        )
+        wait_until_equal(lambda: differing_tables(db, source), [], MENDING_SECONDS)
     finally:
         print(
             *db.rows(DOUBTS), *db.column("SELECT statement FROM kafka_sink.schema_change"), sep="\n"
@@ -145,16 +143,9 @@ def test_with_a_source_every_table_ends_equal(db, kafka, source, settings):
 
         migrate(replica, migrations)
 
-        # Neither an event nor the source's catalog casts doubt on these, so they wait their turn.
-        late = [] if recipe.takes_advice else ["null_for_default", "parted_root"]
-        if late and source.product == "MySQL":
-            late.append("emptied")
-        wait_until_mended(db, source, but=late)
+        wait_until_mended(db, source)
         let_events_expire(replica, kafka)
-        wait_until_mended(db, source, but=late)
-        if late:
-            set_option(db, "verify_every", "10 seconds")
-            wait_until_mended(db, source)
+        wait_until_mended(db, source)
         leftovers = {"swapped_new", CLOCK_TABLE, PARTITION}
         if source.product == "MariaDB":
             # Its catalog does not tell which of two new tables is the renamed one.
@@ -168,11 +159,12 @@ def test_with_a_source_every_table_ends_equal(db, kafka, source, settings):
 
 # The events of each are, field for field, those of a harmless change. PostgreSQL sends no DDL.
 _WITHOUT_DDL = {"swapped", "last_added_again"}
+_LOST_BY_DEFAULT = {"null_for_default", "nulled", "emptied", "left_empty"}
 UNSEEN = {
     ("PostgreSQL", "advised"): _WITHOUT_DDL,
-    ("PostgreSQL", "defaults"): _WITHOUT_DDL | {"null_for_default", "emptied", "parted_root"},
+    ("PostgreSQL", "defaults"): _WITHOUT_DDL | _LOST_BY_DEFAULT | {"parted_root"},
     ("MySQL", "advised"): set(),
-    ("MySQL", "defaults"): {"null_for_default", "emptied"},
+    ("MySQL", "defaults"): _LOST_BY_DEFAULT,
 }
 
 
