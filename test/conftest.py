@@ -53,6 +53,7 @@ def installation() -> Iterator[Installation]:
 @pytest.fixture(scope="session")
 def shared_postgres(installation: Installation) -> Iterator[Postgres]:
     with running_postgres(installation) as postgres:
+        postgres.keep_template()
         yield postgres
 
 
