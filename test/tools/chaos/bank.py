@@ -15,7 +15,7 @@ from harness.database import Database
 from harness.servers.kafka import Kafka, Topic
 
 TABLES = """
-CREATE TABLE accounts (id int PRIMARY KEY, balance int, postings int);
+CREATE TABLE accounts (id int PRIMARY KEY, balance int, postings int DEFAULT 0);
 CREATE TABLE postings (id int PRIMARY KEY, transaction int, account int, amount int);
 """
 
