@@ -62,6 +62,7 @@ follow_source_pack_columns(const SourceTable *source)
 		packed_row_append(packed, column->source_type);
 		packed_row_append(packed, column->type_sql);
 		packed_row_append(packed, psprintf("%d", column->disclosure));
+		packed_row_append(packed, psprintf("%d", column->key_position));
 	}
 	return (Bytes){packed->data, packed->len};
 }
@@ -80,6 +81,7 @@ unpack_columns(Bytes packed)
 		column->source_type = packed_row_take(&packed);
 		column->type_sql = packed_row_take(&packed);
 		column->disclosure = pg_strtoint32(packed_row_take(&packed));
+		column->key_position = pg_strtoint32(packed_row_take(&packed));
 		columns = lappend(columns, column);
 	}
 	return columns;

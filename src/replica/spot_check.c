@@ -3,8 +3,11 @@
  *	  Looking for the changes that Debezium, as it is set by default, keeps out of its events.
  *
  * It sends a column's default in place of NULL, so the rows with such a NULL are compared.  It
- * skips a TRUNCATE, which MySQL's catalog does not show either, so the replica's first row is
- * looked for in the source.  If that row has been inserted again, its event has cast the doubt.
+ * skips a TRUNCATE, which MySQL's catalog does not show either, so a few of the replica's rows are
+ * looked for in the source.  If one has been inserted again, its event has cast the doubt.
+ *
+ * The checks are frequent, and a connector that is merely behind should not set off repairs.  So a
+ * check only notes the rows that differ, and a later one doubts the table if any still does.
  */
 #include "postgres.h"
 
@@ -22,18 +25,27 @@
 /* The checks rest so many times as long as they read. */
 #define REST_FACTOR 19
 
-#define NULL_REASON                                                                                \
-	"a spot check found other values than the source's; the connector may need "                   \
-	"value.converter.replace.null.with.default=false"
-#define TRUNCATE_REASON                                                                            \
-	"a spot check found rows that the source lacks; the connector may need "                       \
-	"skipped.operations=none"
+/* A row that differs has so long for its event to arrive. */
+#define GRACE_MS 20000
+#define MAX_NOTED_BYTES 4096
 
+#define REASON                                                                                     \
+	"a spot check found rows that differ; the connector may need "                                 \
+	"value.converter.replace.null.with.default=false"
+#define MYSQL_REASON REASON " and skipped.operations=none"
+
+/* Keys are packed, and in the table's own context. */
 typedef struct CheckedTable
 {
 	Oid relation;
+	MemoryContext context;
+	int key_count;	   /* of those keys; 0 if they are whole rows */
 	int64 event_count; /* when the last check began */
 	Bytes position;	   /* of a check that is under way */
+	Bytes first_key;   /* at the last check, so older than any TRUNCATE since */
+	Bytes *noted;	   /* rows that differed */
+	int noted_count;
+	SteadyTime noted_at;
 } CheckedTable;
 
 typedef struct SpotCheck
@@ -42,14 +54,41 @@ typedef struct SpotCheck
 	Verifier *verifier;
 	const Subject *subject;
 	CheckedTable *checked;
-	int64 waited;		/* for the pipeline, which costs the source nothing */
-	bool is_held_back;	/* so a difference may be an event that waits */
-	const char *reason; /* for doubt */
+	bool is_second; /* it looks at the noted rows */
+	int noted_bytes;
+	int64 waited;	   /* for the pipeline, which costs the source nothing */
+	bool is_held_back; /* so a difference may be an event that waits */
+	bool has_found;
 } SpotCheck;
+
+typedef struct KeyReading
+{
+	MemoryContext context;
+	Bytes key;
+} KeyReading;
 
 static HTAB *checked_tables = NULL;
 static SteadyTime rested_at = 0;
 static int next_subject = 0;
+
+static void
+forget(CheckedTable *checked)
+{
+	MemoryContextReset(checked->context);
+	*checked = (CheckedTable){checked->relation, checked->context};
+}
+
+static void
+keep_key(const CheckedTable *checked, Bytes *kept, Bytes key)
+{
+	MemoryContext caller = MemoryContextSwitchTo(checked->context);
+	Bytes earlier = *kept;
+
+	*kept = bytes_copy(key.data, key.len);
+	if (earlier.data)
+		pfree(unconstify(char *, earlier.data));
+	MemoryContextSwitchTo(caller);
+}
 
 static inline bool
 may_hide_null(const SourceColumn *column)
@@ -59,7 +98,7 @@ may_hide_null(const SourceColumn *column)
 
 /* The table with only those columns and its key, so that few other changes show as differences. */
 static TablePair *
-narrow(const TablePair *pair, bool *has_defaults)
+narrow(const TablePair *pair)
 {
 	SourceTable *source = memcpy(palloc(sizeof(SourceTable)), pair->source, sizeof(SourceTable));
 	TablePair *narrowed = memcpy(palloc(sizeof(TablePair)), pair, sizeof(TablePair));
@@ -67,21 +106,19 @@ narrow(const TablePair *pair, bool *has_defaults)
 
 	narrowed->source = source;
 	source->columns = NIL;
-	*has_defaults = false;
 	foreach(cell, pair->source->columns)
 	{
 		SourceColumn *column = lfirst(cell);
 
-		*has_defaults |= may_hide_null(column);
 		if (column->key_position > 0 || may_hide_null(column))
 			source->columns = lappend(source->columns, column);
 	}
 	return narrowed;
 }
 
-/* Empty if it would choose no row. */
+/* For the rows that may hide a NULL, and those with the keys.  Empty if there can be none. */
 static char *
-filter_for(const TableReader *reader, Side side, Bytes key)
+filter_for(const TableReader *reader, Side side, const Bytes *keys, int key_count)
 {
 	StringInfo filter = makeStringInfo();
 
@@ -91,37 +128,56 @@ filter_for(const TableReader *reader, Side side, Bytes key)
 			text_list_append(filter, " OR ",
 							 psprintf("%s IS NULL", reader->columns[i].names[side]));
 	}
-	if (key.data)
-		text_list_append(filter, " OR ", table_reader_among(reader, side, &key, 1));
+	if (key_count > 0)
+		text_list_append(filter, " OR ", table_reader_among(reader, side, keys, key_count));
 	return filter->data;
 }
 
-typedef struct FirstKey
-{
-	MemoryContext context;
-	Bytes key;
-} FirstKey;
-
 static void
-note_first_key(void *arg, const ReadRow *row)
+take_key(void *arg, const ReadRow *row)
 {
-	FirstKey *first = arg;
-	MemoryContext caller = MemoryContextSwitchTo(first->context);
+	KeyReading *reading = arg;
+	MemoryContext caller = MemoryContextSwitchTo(reading->context);
 
-	first->key = bytes_copy(row->key.data, row->key.len);
+	reading->key = bytes_copy(row->key.data, row->key.len);
 	MemoryContextSwitchTo(caller);
 }
 
+/* The replica's first, in that order. */
 static Bytes
-read_first_key(const TableReader *reader)
+read_key(const TableReader *reader, const char *direction)
 {
-	FirstKey first = {CurrentMemoryContext};
+	KeyReading reading = {CurrentMemoryContext};
+	StringInfo order = makeStringInfo();
 
-	table_reader_read(
-		reader, SIDE_REPLICA,
-		psprintf("true ORDER BY %s LIMIT 1", table_reader_key_names(reader, SIDE_REPLICA)),
-		note_first_key, &first);
-	return first.key;
+	for (int i = 0; i < reader->key_count; i++)
+		text_list_append(order, ", ",
+						 psprintf("%s %s", reader->columns[i].names[SIDE_REPLICA], direction));
+	table_reader_read(reader, SIDE_REPLICA, psprintf("true ORDER BY %s LIMIT 1", order->data),
+					  take_key, &reading);
+	return reading.key;
+}
+
+/* Rows that came after a TRUNCATE may lie at either end of the replica, or at both. */
+static void
+filter_first_check(SpotCheck *self, bool hides_truncates)
+{
+	const TableReader *reader = self->search.reader;
+	CheckedTable *checked = self->checked;
+	Bytes keys[3] = {0};
+	int count = 0;
+
+	if (hides_truncates && checked->first_key.data)
+		keys[count++] = checked->first_key;
+	if (hides_truncates && (keys[count] = read_key(reader, "DESC")).data)
+		count++;
+	if (hides_truncates && (keys[count] = read_key(reader, "ASC")).data)
+		count++;
+	self->search.filters[SIDE_SOURCE] = filter_for(reader, SIDE_SOURCE, keys, count);
+	self->search.filters[SIDE_REPLICA] = filter_for(reader, SIDE_REPLICA, keys, count);
+	self->search.position = checked->position;
+	if (count > 0 && checked->position.data == NULL)
+		keep_key(checked, &checked->first_key, keys[count - 1]);
 }
 
 /* False if there is nothing to compare. */
@@ -130,26 +186,30 @@ choose_rows(SpotCheck *self, Source *source)
 {
 	const TablePair *pair = &self->subject->pair;
 	bool hides_truncates = !source_is_postgres(source);
+	CheckedTable *checked = self->checked;
 	Search *search = &self->search;
-	bool has_defaults;
-	TablePair *narrowed = narrow(pair, &has_defaults);
-	Bytes first_key;
+	int key_count;
 
-	if (!has_defaults && !hides_truncates)
-		return false;
-	search->reader = table_reader_create(source, narrowed);
+	search->reader = table_reader_create(source, narrow(pair));
+	key_count = search->reader->is_keyed ? search->reader->key_count : 0;
+	if (key_count != checked->key_count)
+		forget(checked);
+	checked->key_count = key_count;
+	self->is_second = checked->noted_count > 0;
 
 	/* Without a key no row can be looked up, so all are compared. */
-	if (!search->reader->is_keyed)
+	if (key_count == 0)
 	{
-		char *nulls = filter_for(search->reader, SIDE_SOURCE, (Bytes){0});
+		char *nulls = filter_for(search->reader, SIDE_SOURCE, NULL, 0);
 
 		search->reader = table_reader_create(source, pair);
 		return hides_truncates || (nulls[0] && source_has_row(source, pair->source, nulls));
 	}
-	first_key = hides_truncates ? read_first_key(search->reader) : (Bytes){0};
-	search->filters[SIDE_SOURCE] = filter_for(search->reader, SIDE_SOURCE, first_key);
-	search->filters[SIDE_REPLICA] = filter_for(search->reader, SIDE_REPLICA, first_key);
+	if (!self->is_second)
+		filter_first_check(self, hides_truncates);
+	for (Side side = 0; self->is_second && side < lengthof(search->filters); side++)
+		search->filters[side] =
+			table_reader_among(search->reader, side, checked->noted, checked->noted_count);
 	return search->filters[SIDE_SOURCE][0] != '\0';
 }
 
@@ -159,36 +219,52 @@ await_pipeline(Search *search)
 	SpotCheck *self = (SpotCheck *) search;
 	SteadyTime began_at = steady_now();
 
+	if (!self->is_second)
+		return;
 	self->is_held_back |= !verifier_catch_up(self->verifier);
 	self->waited += steady_now() - began_at;
 }
 
-/* Neither setting makes a row go missing, whereas a connector that is behind does. */
-static void
-note_differences(Search *search, const Difference *differences, int count)
+static bool
+is_noted(const CheckedTable *checked, Bytes key)
 {
-	SpotCheck *self = (SpotCheck *) search;
-	bool hides_truncates = !source_is_postgres(search->reader->source);
-
-	for (int i = 0; i < count && !self->is_held_back; i++)
+	for (int i = 0; i < checked->noted_count; i++)
 	{
-		if (differences[i].kind == DIFFERENCE_EXTRA && hides_truncates)
-			self->reason = TRUNCATE_REASON;
-		else if (differences[i].kind != DIFFERENCE_MISSING && self->reason == NULL)
-			self->reason = NULL_REASON;
+		if (packed_row_compare(checked->noted[i], key) == 0)
+			return true;
 	}
+	return false;
 }
 
 static void
-set_position(CheckedTable *checked, Bytes position)
+note_row(SpotCheck *self, Bytes key)
 {
-	MemoryContext caller = MemoryContextSwitchTo(TopMemoryContext);
-	Bytes earlier = checked->position;
+	CheckedTable *checked = self->checked;
 
-	checked->position = bytes_copy(position.data, position.len);
-	if (earlier.data)
-		pfree(unconstify(char *, earlier.data));
-	MemoryContextSwitchTo(caller);
+	if (checked->noted_count == SEARCH_CHUNK || self->noted_bytes >= MAX_NOTED_BYTES)
+		return;
+	if (checked->noted == NULL)
+		checked->noted = MemoryContextAllocZero(checked->context, sizeof(Bytes) * SEARCH_CHUNK);
+	keep_key(checked, &checked->noted[checked->noted_count++], key);
+	checked->noted_at = steady_now();
+	self->noted_bytes += key.len;
+}
+
+/* Neither setting makes a row go missing. */
+static void
+take_differences(Search *search, const Difference *differences, int count)
+{
+	SpotCheck *self = (SpotCheck *) search;
+
+	for (int i = 0; i < count; i++)
+	{
+		if (differences[i].kind == DIFFERENCE_MISSING)
+			continue;
+		if (self->is_second)
+			self->has_found |= !self->is_held_back && is_noted(self->checked, differences[i].key);
+		else
+			note_row(self, differences[i].key);
+	}
 }
 
 /* Only an event hides a NULL, and a TRUNCATE that no event follows leaves the table empty. */
@@ -205,20 +281,28 @@ check_part(void *arg)
 	SpotCheck *self = arg;
 	CheckedTable *checked = self->checked;
 	Source *source = verifier_source(self->verifier);
+	bool is_start = checked->position.data == NULL && checked->noted_count == 0;
 
-	if (checked->position.data == NULL)
-	{
-		if (!may_have_changed(self, source))
-			return;
-		checked->event_count = self->subject->event_count;
-	}
-	self->search.is_done = !choose_rows(self, source);
-	if (!self->search.is_done)
+	if (is_start && !may_have_changed(self, source))
+		return;
+	if (choose_rows(self, source))
 		search_advance(&self->search);
-	if (self->reason)
-		table_state_doubt(&self->verifier->id, checked->relation, self->reason);
-	set_position(checked,
-				 self->search.is_done || self->reason ? (Bytes){0} : self->search.position);
+	if (is_start)
+		checked->event_count = self->subject->event_count;
+	if (self->has_found)
+	{
+		table_state_doubt(&self->verifier->id, checked->relation,
+						  source_is_postgres(source) ? REASON : MYSQL_REASON);
+		forget(checked);
+	}
+	else if (self->is_second)
+	{
+		/* More rows may have differed than were noted, so another check is due. */
+		checked->noted_count = 0;
+		checked->event_count = 0;
+	}
+	else
+		keep_key(checked, &checked->position, self->search.position);
 }
 
 static CheckedTable *
@@ -232,7 +316,9 @@ find_checked(Oid relation)
 		checked_tables = hash_create("kafka_sink spot checks", 64, &layout, HASH_ELEM | HASH_BLOBS);
 	checked = hash_search(checked_tables, &relation, HASH_ENTER, &is_known);
 	if (!is_known)
-		*checked = (CheckedTable){relation};
+		*checked = (CheckedTable){
+			relation,
+			AllocSetContextCreate(TopMemoryContext, "kafka_sink spot check", ALLOCSET_SMALL_SIZES)};
 	return checked;
 }
 
@@ -241,27 +327,24 @@ static int64
 check_table(Verifier *verifier, const Subject *subject)
 {
 	CheckedTable *checked = find_checked(subject->known->relation);
-	SpotCheck self = {{.await_pipeline = await_pipeline,
-					   .report = note_differences,
-					   .spans_transactions = true,
-					   .position = checked->position},
-					  verifier,
-					  subject,
-					  checked};
+	SpotCheck self = {
+		{.await_pipeline = await_pipeline, .report = take_differences, .spans_transactions = true},
+		verifier,
+		subject,
+		checked};
 	SteadyTime began_at = steady_now();
 	ErrorData *error;
 
+	if (checked->noted_count > 0 &&
+		!TimestampDifferenceExceeds(checked->noted_at, began_at, GRACE_MS))
+		return 0;
 	pgstat_report_activity(STATE_RUNNING, psprintf("spot check of %s", subject->pair.name));
 	error = verifier_try(verifier, check_part, &self);
 	search_abandon(&self.search);
 	if (error)
-		verifier_note_failure(verifier, subject->known, failure_text(NULL, error), began_at);
-
-	/* It has shown nothing, and must be repeated. */
-	if (error || self.is_held_back)
 	{
-		set_position(checked, (Bytes){0});
-		checked->event_count = 0;
+		forget(checked);
+		verifier_note_failure(verifier, subject->known, failure_text(NULL, error), began_at);
 	}
 	pgstat_report_activity(STATE_IDLE, NULL);
 	return steady_now() - began_at - self.waited;

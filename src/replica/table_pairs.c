@@ -8,6 +8,7 @@
 #include "postgres.h"
 
 #include "catalog/namespace.h"
+#include "catalog/partition.h"
 #include "common/string.h"
 #include "miscadmin.h"
 #include "nodes/value.h"
@@ -233,6 +234,14 @@ pair_by_name(const Pairing *self)
 	return namesakes == 1 ? list_make1(pair) : NIL;
 }
 
+static bool
+is_within(const TablePair *part, const TablePair *whole)
+{
+	return OidIsValid(part->replica) &&
+		   (part->replica == whole->replica ||
+			list_member_oid(get_partition_ancestors(part->replica), whole->replica));
+}
+
 static TablePair *
 pair_of_parent(const SourceTable *table, List *covered, List *covering_pairs)
 {
@@ -259,14 +268,15 @@ table_pairs_find(const Pipeline *pipeline, List *source_tables)
 		const SourceTable *table = list_nth(source_tables, i);
 		const char *topic = topic_of(&self, list_nth(self.suffixes, i));
 		TablePair *pair = pair_of_parent(table, covered, covering_pairs);
+		TablePair *own = topic ? make_pair(table, target_of(&self, table, topic), topic) : NULL;
 
-		if (pair && topic)
-			pair->partition_topics = lappend(pair->partition_topics, unconstify(char *, topic));
-		else if (topic)
+		if (own && pair == NULL)
 		{
-			pair = make_pair(table, target_of(&self, table, topic), topic);
+			pair = own;
 			pairs = lappend(pairs, pair);
 		}
+		else if (own && !is_within(own, pair))
+			pair->partition_topics = lappend(pair->partition_topics, unconstify(char *, topic));
 		if (pair == NULL)
 			continue;
 		covered = lappend_oid(covered, table->id);

@@ -14,7 +14,7 @@ typedef struct TablePair
 	const char *name;		/* the replica's, qualified if it exists, and quoted */
 	Oid replica;			/* invalid if it does not; not locked */
 	const char *topic;		/* NULL if the topics do not name the table */
-	List *partition_topics; /* those of its partitions, which should have no changes */
+	List *partition_topics; /* of its partitions, unless their events reach the replica's table */
 } TablePair;
 
 /* Call as the pipeline's owner.  A partition counts only if its parent does not. */

@@ -68,8 +68,11 @@ check_may_repair(const Verification *self)
 				"rows differ from the source's, but no event has arrived in topic \"%s\" to show which columns it sends",
 				reader->pair->topic),
 			errhint(
-				"Update a row of the source's table, or call kafka_sink.repair() with its name to copy all its columns. "
-				"If it is no replica, take from the source's user the right to read it."));
+				"%s, or call kafka_sink.repair() with the table's name to copy all its columns. "
+				"If it is no replica, take from the source's user the right to read it.",
+				self->subject->stray_count > 0
+					? "Give the connector publish.via.partition.root=true"
+					: "Update a row of the source's table"));
 }
 
 static void

@@ -3,6 +3,7 @@
 import io
 import json
 import random
+import time
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from decimal import Decimal
@@ -289,22 +290,58 @@ def test_decimals_without_a_schema_get_the_source_s_scale(db, replica, own_types
     ]
 
 
-@pytest.mark.parametrize("key", ["PRIMARY KEY", ""])
-def test_a_default_that_arrives_in_place_of_null_is_repaired_at_once(db, replica, key):
-    replica.source.execute(f"""CREATE TABLE t (id int {key}, note text DEFAULT 'none');
-        INSERT INTO t SELECT n, CASE n % 9 WHEN 1 THEN 'a' END FROM generate_series(1, 12000) n""")
-    replica.send("r", "t", {"id": 1, "note": "a"}, has_key=bool(key))
-    pipeline = replica.start()
-    pipeline.wait()
-    wait_until(lambda: db.value("SELECT count(source_name) FROM kafka_sink.verified_table"))
-    replica.repair()
+def test_a_default_in_place_of_null_is_repaired_but_a_late_event_casts_no_doubt(db, replica):
+    replica.source.execute("""CREATE TABLE t (id int PRIMARY KEY, note text DEFAULT 'none');
+        INSERT INTO t SELECT n, CASE n % 9 WHEN 1 THEN 'a' END FROM generate_series(1, 12000) n;
+        CREATE TABLE late (LIKE t INCLUDING ALL); INSERT INTO late VALUES (1, 'a')""")
+    replica.load("t", "late")
 
     with injected(db, "before_repair", "pause"):
+        replica.source.execute("INSERT INTO late VALUES (2, 'b'); UPDATE late SET note = NULL")
+        replica.send("c", "late", {"id": 2, "note": "b"})
+        time.sleep(6)
+        assert replica.reason("late") == ""
+        replica.send("u", "late", {"id": 1, "note": None}, {"id": 2, "note": None})
+
         replica.source.execute("INSERT INTO t VALUES (99999, NULL)")
-        replica.send("c", "t", {"id": 99999, "note": "none"}, has_key=bool(key))
-        wait_until(lambda: "replace.null.with.default=false" in replica.reason("t"))
+        replica.send("c", "t", {"id": 99999, "note": "none"})
+        wait_until(lambda: "replace.null.with.default=false" in replica.reason("t"), timeout=90)
+        assert replica.reason("late") == ""
 
     replica.wait_until_same("t")
+
+
+@pytest.mark.drill
+def test_a_default_in_place_of_null_is_repaired_without_a_key(replica):
+    replica.source.execute("""CREATE TABLE log (n int, note text DEFAULT 'none');
+        INSERT INTO log VALUES (1, 'a')""")
+    replica.load("log")
+
+    replica.source.execute("INSERT INTO log VALUES (2, NULL)")
+    replica.send("c", "log", {"n": 2, "note": "none"}, has_key=False)
+
+    wait_until_equal(lambda: replica.db.rows("TABLE log ORDER BY n"), [(1, "a"), (2, None)], 90)
+
+
+def test_a_change_in_the_topic_of_a_partition_that_the_replica_has_casts_no_doubt(db, replica):
+    for side in db, replica.source:
+        side.execute(f"{NOTES} PARTITION BY RANGE (id); CREATE TABLE leaf PARTITION OF t DEFAULT")
+    replica.source.execute("INSERT INTO t VALUES (1, 'a')")
+    replica.send("c", "leaf", {"id": 1, "note": "a"})
+    pipeline = replica.start()
+    fingerprint = "SELECT max(fingerprint) FROM kafka_sink.verified_table WHERE fingerprint <> 0"
+    pipeline.wait()
+    before = wait_until(lambda: db.value(fingerprint))
+
+    replica.source.execute("INSERT INTO t VALUES (2, 'b')")
+    replica.send("c", "leaf", {"id": 2, "note": "b"})
+    pipeline.wait()
+    replica.source.execute("CREATE TABLE last (id int)")
+    known = "SELECT fingerprint FROM kafka_sink.verified_table WHERE relation = to_regclass(%s)"
+    wait_until(lambda: any(db.column(known, ["last"])))
+
+    assert db.column(known, ["t"]) == [before]
+    assert db.rows("TABLE t ORDER BY id") == [(1, "a"), (2, "b")]
 
 
 def test_a_change_in_the_topic_of_a_partition_has_its_root_repaired(db, replica):

@@ -75,6 +75,7 @@ MIGRATIONS = [
     Migration("truncated", "TRUNCATE {t}; INSERT INTO {t} VALUES (1, 'only', 1)"),
     Migration("emptied", "TRUNCATE {t}; INSERT INTO {t} VALUES (1000, 'new', 1)"),
     Migration("left_empty", "TRUNCATE {t}"),
+    Migration("surrounded", "TRUNCATE {t}; INSERT INTO {t} VALUES (-1, 'a', 1), (1000, 'z', 1)"),
     Migration(
         "cascaded",
         "DELETE FROM {t} WHERE id < 9; UPDATE {t} SET id = 1000 WHERE id = 9",

@@ -159,7 +159,7 @@ def test_with_a_source_every_table_ends_equal(db, kafka, source, settings):
 
 # The events of each are, field for field, those of a harmless change. PostgreSQL sends no DDL.
 _WITHOUT_DDL = {"swapped", "last_added_again"}
-_LOST_BY_DEFAULT = {"null_for_default", "nulled", "emptied", "left_empty"}
+_LOST_BY_DEFAULT = {"null_for_default", "nulled", "emptied", "left_empty", "surrounded"}
 UNSEEN = {
     ("PostgreSQL", "advised"): _WITHOUT_DDL,
     ("PostgreSQL", "defaults"): _WITHOUT_DDL | _LOST_BY_DEFAULT | {"parted_root"},
