@@ -29,6 +29,8 @@
 #define GRACE_MS 20000
 #define MAX_NOTED_BYTES 4096
 
+#define SAMPLE_ROWS 16
+
 #define REASON                                                                                     \
 	"a spot check found rows that differ; the connector may need "                                 \
 	"value.converter.replace.null.with.default=false"
@@ -42,7 +44,6 @@ typedef struct CheckedTable
 	int key_count;	   /* of those keys; 0 if they are whole rows */
 	int64 event_count; /* when the last check began */
 	Bytes position;	   /* of a check that is under way */
-	Bytes first_key;   /* at the last check, so older than any TRUNCATE since */
 	Bytes *noted;	   /* rows that differed */
 	int noted_count;
 	SteadyTime noted_at;
@@ -61,11 +62,12 @@ typedef struct SpotCheck
 	bool has_found;
 } SpotCheck;
 
-typedef struct KeyReading
+typedef struct Sample
 {
 	MemoryContext context;
-	Bytes key;
-} KeyReading;
+	Bytes keys[SAMPLE_ROWS + 2];
+	int count;
+} Sample;
 
 static HTAB *checked_tables = NULL;
 static SteadyTime rested_at = 0;
@@ -116,9 +118,9 @@ narrow(const TablePair *pair)
 	return narrowed;
 }
 
-/* For the rows that may hide a NULL, and those with the keys.  Empty if there can be none. */
+/* For the rows that may hide a NULL, and those of the sample.  Empty if there can be none. */
 static char *
-filter_for(const TableReader *reader, Side side, const Bytes *keys, int key_count)
+filter_for(const TableReader *reader, Side side, const Sample *sample)
 {
 	StringInfo filter = makeStringInfo();
 
@@ -128,56 +130,51 @@ filter_for(const TableReader *reader, Side side, const Bytes *keys, int key_coun
 			text_list_append(filter, " OR ",
 							 psprintf("%s IS NULL", reader->columns[i].names[side]));
 	}
-	if (key_count > 0)
-		text_list_append(filter, " OR ", table_reader_among(reader, side, keys, key_count));
+	if (sample->count > 0)
+		text_list_append(filter, " OR ",
+						 table_reader_among(reader, side, sample->keys, sample->count));
 	return filter->data;
 }
 
 static void
 take_key(void *arg, const ReadRow *row)
 {
-	KeyReading *reading = arg;
-	MemoryContext caller = MemoryContextSwitchTo(reading->context);
+	Sample *sample = arg;
+	MemoryContext caller = MemoryContextSwitchTo(sample->context);
 
-	reading->key = bytes_copy(row->key.data, row->key.len);
+	sample->keys[sample->count++] = bytes_copy(row->key.data, row->key.len);
 	MemoryContextSwitchTo(caller);
 }
 
-/* The replica's first, in that order. */
-static Bytes
-read_key(const TableReader *reader, const char *direction)
+static void
+sample_end(const TableReader *reader, const char *direction, Sample *sample)
 {
-	KeyReading reading = {CurrentMemoryContext};
 	StringInfo order = makeStringInfo();
 
 	for (int i = 0; i < reader->key_count; i++)
 		text_list_append(order, ", ",
 						 psprintf("%s %s", reader->columns[i].names[SIDE_REPLICA], direction));
 	table_reader_read(reader, SIDE_REPLICA, psprintf("true ORDER BY %s LIMIT 1", order->data),
-					  take_key, &reading);
-	return reading.key;
+					  take_key, sample);
 }
 
-/* Rows that came after a TRUNCATE may lie at either end of the replica, or at both. */
 static void
 filter_first_check(SpotCheck *self, bool hides_truncates)
 {
 	const TableReader *reader = self->search.reader;
-	CheckedTable *checked = self->checked;
-	Bytes keys[3] = {0};
-	int count = 0;
+	Sample sample = {CurrentMemoryContext};
 
-	if (hides_truncates && checked->first_key.data)
-		keys[count++] = checked->first_key;
-	if (hides_truncates && (keys[count] = read_key(reader, "DESC")).data)
-		count++;
-	if (hides_truncates && (keys[count] = read_key(reader, "ASC")).data)
-		count++;
-	self->search.filters[SIDE_SOURCE] = filter_for(reader, SIDE_SOURCE, keys, count);
-	self->search.filters[SIDE_REPLICA] = filter_for(reader, SIDE_REPLICA, keys, count);
-	self->search.position = checked->position;
-	if (count > 0 && checked->position.data == NULL)
-		keep_key(checked, &checked->first_key, keys[count - 1]);
+	/* Rows that came after a TRUNCATE may lie at the heap's start, or at either end of the key. */
+	if (hides_truncates)
+	{
+		table_reader_read(reader, SIDE_REPLICA, psprintf("true LIMIT %d", SAMPLE_ROWS), take_key,
+						  &sample);
+		sample_end(reader, "ASC", &sample);
+		sample_end(reader, "DESC", &sample);
+	}
+	self->search.filters[SIDE_SOURCE] = filter_for(reader, SIDE_SOURCE, &sample);
+	self->search.filters[SIDE_REPLICA] = filter_for(reader, SIDE_REPLICA, &sample);
+	self->search.position = self->checked->position;
 }
 
 /* False if there is nothing to compare. */
@@ -200,7 +197,7 @@ choose_rows(SpotCheck *self, Source *source)
 	/* Without a key no row can be looked up, so all are compared. */
 	if (key_count == 0)
 	{
-		char *nulls = filter_for(search->reader, SIDE_SOURCE, NULL, 0);
+		char *nulls = filter_for(search->reader, SIDE_SOURCE, &(Sample){0});
 
 		search->reader = table_reader_create(source, pair);
 		return hides_truncates || (nulls[0] && source_has_row(source, pair->source, nulls));
