@@ -12,7 +12,7 @@
 #include "executor/tuptable.h"
 #include "utils/uuid.h"
 
-#define STORE_MAX_COLUMNS 18
+#define STORE_MAX_COLUMNS 19
 
 /* The columns are those of the current row, or of the row to insert. */
 typedef struct Store

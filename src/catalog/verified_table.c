@@ -33,6 +33,7 @@ enum
 	VERIFIED_DUE_AT,
 	VERIFIED_POSITION,
 	VERIFIED_IS_INCOMPLETE,
+	VERIFIED_EVENTS_AT_REPAIR,
 };
 
 static const char *const state_names[] = {"ok", "suspect", "repairing", NULL};
@@ -83,7 +84,9 @@ read_row(const Store *store)
 		store->isnull[VERIFIED_AT] ? 0 : DatumGetTimestampTz(store->values[VERIFIED_AT]),
 		DatumGetTimestampTz(store->values[VERIFIED_DUE_AT]),
 		get_bytes(store, VERIFIED_POSITION),
-		DatumGetBool(store->values[VERIFIED_IS_INCOMPLETE])};
+		DatumGetBool(store->values[VERIFIED_IS_INCOMPLETE]),
+		!store->isnull[VERIFIED_EVENTS_AT_REPAIR],
+		DatumGetInt64(store->values[VERIFIED_EVENTS_AT_REPAIR])};
 	return table;
 }
 
@@ -148,6 +151,8 @@ verified_table_put(const pg_uuid_t *pipeline, const VerifiedTable *table)
 	store_set(store, VERIFIED_AT, TimestampTzGetDatum(table->verified_at));
 	store->isnull[VERIFIED_AT] = table->verified_at == 0;
 	store_set(store, VERIFIED_DUE_AT, TimestampTzGetDatum(table->due_at));
+	store_set(store, VERIFIED_EVENTS_AT_REPAIR, Int64GetDatum(table->events_at_repair));
+	store->isnull[VERIFIED_EVENTS_AT_REPAIR] = !table->may_be_ahead;
 	set_bytes(store, VERIFIED_POSITION, table->position);
 	store_set(store, VERIFIED_IS_INCOMPLETE, BoolGetDatum(table->is_incomplete));
 	if (exists)

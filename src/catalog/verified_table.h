@@ -42,6 +42,10 @@ typedef struct VerifiedTable
 	TimestampTz due_at;
 	Bytes position;		/* of a search that is under way */
 	bool is_incomplete; /* that search has left rows wrong, and must be repeated */
+
+	/* It has no key, and a repair may have written rows whose events will write them again. */
+	bool may_be_ahead;
+	int64 events_at_repair;
 } VerifiedTable;
 
 extern List *verified_table_list(const pg_uuid_t *pipeline);

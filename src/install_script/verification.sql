@@ -20,6 +20,7 @@ CREATE TABLE kafka_sink.verified_table (
     due_at timestamptz NOT NULL,
     position bytea,
     is_incomplete boolean NOT NULL,
+    events_at_repair bigint,
     CONSTRAINT verified_table_by_pipeline PRIMARY KEY (pipeline_id, relation)
 ) USING heap;
 COMMENT ON TABLE kafka_sink.verified_table IS 'internal: see table_status; never dumped';

@@ -248,6 +248,22 @@ try_to_follow(Round *round)
 	return NULL;
 }
 
+/* Events without schemas create no table, and a topic that stays stopped shows no change. */
+static void
+create_stray_tables(void *arg)
+{
+	Round *round = arg;
+	ListCell *cell;
+
+	foreach(cell, round->subject->homeless_strays)
+	{
+		const TablePair *stray = lfirst(cell);
+
+		follow_source_create(&round->verifier->id, stray->source, stray->name);
+	}
+	round->restarts_topics = true;
+}
+
 static uint64
 table_fingerprint(const Subject *subject, Relation replica)
 {
@@ -290,13 +306,15 @@ take_doubts(const Round *round, const Subject *subject)
 						? table_state_reasons(pipeline, table->relation, true)
 						: NIL;
 	bool is_back = is_gone(table);
+	bool may_have_doubles = table->state == TABLE_OK && table->may_be_ahead &&
+							table->events_at_repair != subject->event_count;
 	uint64 fingerprint;
 
 	if (replica == NULL)
 		return;
 	fingerprint = table_fingerprint(subject, replica);
 	relation_close(replica, AccessShareLock);
-	if (reasons == NIL && !is_back && fingerprint == table->fingerprint &&
+	if (reasons == NIL && !is_back && !may_have_doubles && fingerprint == table->fingerprint &&
 		cascade_count == table->cascade_count && (table->is_adopted || !subject->has_shown_columns))
 		return;
 	if (reasons != NIL)
@@ -305,6 +323,8 @@ take_doubts(const Round *round, const Subject *subject)
 		doubt(table, subject->last_stray_at > table->verified_at
 						 ? STRAY_REASON
 						 : "a table was replaced, truncated or altered, or events were lost");
+	else if (may_have_doubles)
+		doubt(table, "it has no key, so events may have repeated what a repair wrote");
 
 	/* Most such changes cascade to nothing, and a busy table would be suspect for good. */
 	else if (cascade_count != table->cascade_count)
@@ -377,6 +397,9 @@ source_changes_follow(Verifier *verifier, List *subjects, List *known_tables)
 	{
 		round.subject = lfirst(cell);
 		error = is_followed(round.subject) ? NULL : try_to_follow(&round);
+		if (error == NULL && round.subject->homeless_strays &&
+			verifier->options.table.follows_schema)
+			error = verifier_try(verifier, create_stray_tables, &round);
 		if (first_error == NULL)
 			first_error = error;
 	}

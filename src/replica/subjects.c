@@ -41,18 +41,11 @@ static void
 note_topic(void *by_topic, const char *const *values)
 {
 	Subject *subject = subject_of(by_topic, values[0]);
-	TimestampTz last_at = values[1] ? pg_strtoint64(values[1]) : 0;
 
 	if (subject == NULL)
 		return;
-	if (strcmp(subject->pair.topic, values[0]) != 0)
-	{
-		subject->stray_count += pg_strtoint64(values[3]);
-		subject->last_stray_at = Max(subject->last_stray_at, last_at);
-		return;
-	}
 	subject->has_events = true;
-	subject->last_event_at = last_at;
+	subject->last_event_at = values[1] ? pg_strtoint64(values[1]) : 0;
 	subject->event_count = pg_strtoint64(values[3]);
 	subject->gap_count = pg_strtoint64(values[2]);
 }
@@ -66,10 +59,9 @@ read_topics(const Verifier *verifier, NameTable *by_topic)
 	local_read(psprintf(TOPICS_SQL, quote_literal_cstr(id)), note_topic, by_topic);
 	foreach(cell, stopped_topic_list(&verifier->id, verifier->generation))
 	{
-		const char *topic = ((StoppedTopic *) lfirst(cell))->topic;
-		Subject *subject = subject_of(by_topic, topic);
+		Subject *subject = subject_of(by_topic, ((StoppedTopic *) lfirst(cell))->topic);
 
-		if (subject && strcmp(subject->pair.topic, topic) == 0)
+		if (subject)
 			subject->is_stopped = subject->has_events = true;
 	}
 }
@@ -165,6 +157,34 @@ is_replica(const Verifier *verifier, const Subject *subject)
 		   created_table_includes(&verifier->id, subject->pair.replica);
 }
 
+static Subject *
+add_subject(NameTable *by_topic, const TablePair *pair)
+{
+	Subject *subject = palloc(sizeof(Subject));
+
+	*subject = (Subject){*pair};
+	name_table_add_copy(by_topic, field_name_of(pair->topic))->pointer = subject;
+	return subject;
+}
+
+/* A stray's own table is not verified: it may get a snapshot, and never a change. */
+static void
+sum_up_strays(Subject *subject, NameTable *by_topic)
+{
+	ListCell *cell;
+
+	foreach(cell, subject->pair.strays)
+	{
+		TablePair *pair = lfirst(cell);
+		const Subject *stray = subject_of(by_topic, pair->topic);
+
+		subject->stray_count += stray->event_count;
+		subject->last_stray_at = Max(subject->last_stray_at, stray->last_event_at);
+		if (stray->is_stopped && !OidIsValid(pair->replica) && can_be_replica(pair))
+			subject->homeless_strays = lappend(subject->homeless_strays, pair);
+	}
+}
+
 List *
 subjects_find(Verifier *verifier, List **known_tables)
 {
@@ -179,15 +199,15 @@ subjects_find(Verifier *verifier, List **known_tables)
 	foreach(cell, pairs)
 	{
 		const TablePair *pair = lfirst(cell);
-		Subject *subject = palloc(sizeof(Subject));
-		ListCell *topic;
+		Subject *subject;
+		ListCell *stray;
 
 		if (!can_be_replica(pair))
 			continue;
-		*subject = (Subject){*pair, find_known(*known_tables, pair->replica)};
-		name_table_add_copy(by_topic, field_name_of(pair->topic))->pointer = subject;
-		foreach(topic, pair->partition_topics)
-			name_table_add_copy(by_topic, field_name_of(lfirst(topic)))->pointer = subject;
+		foreach(stray, pair->strays)
+			add_subject(by_topic, lfirst(stray));
+		subject = add_subject(by_topic, pair);
+		subject->known = find_known(*known_tables, pair->replica);
 		subjects = lappend(subjects, subject);
 	}
 	if (subjects == NIL)
@@ -203,6 +223,7 @@ subjects_find(Verifier *verifier, List **known_tables)
 		Subject *subject = lfirst(cell);
 
 		subject->is_replica = is_replica(verifier, subject);
+		sum_up_strays(subject, by_topic);
 		withheld_columns_mark(verifier, subject);
 	}
 	return subjects;

@@ -276,7 +276,7 @@ table_pairs_find(const Pipeline *pipeline, List *source_tables)
 			pairs = lappend(pairs, pair);
 		}
 		else if (own && !is_within(own, pair))
-			pair->partition_topics = lappend(pair->partition_topics, unconstify(char *, topic));
+			pair->strays = lappend(pair->strays, own);
 		if (pair == NULL)
 			continue;
 		covered = lappend_oid(covered, table->id);

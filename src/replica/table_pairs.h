@@ -11,10 +11,10 @@
 typedef struct TablePair
 {
 	const SourceTable *source;
-	const char *name;		/* the replica's, qualified if it exists, and quoted */
-	Oid replica;			/* invalid if it does not; not locked */
-	const char *topic;		/* NULL if the topics do not name the table */
-	List *partition_topics; /* of its partitions, unless their events reach the replica's table */
+	const char *name;  /* the replica's, qualified if it exists, and quoted */
+	Oid replica;	   /* invalid if it does not; not locked */
+	const char *topic; /* NULL if the topics do not name the table */
+	List *strays;	   /* pairs of the partitions whose events do not reach the replica's table */
 } TablePair;
 
 /* Call as the pipeline's owner.  A partition counts only if its parent does not. */

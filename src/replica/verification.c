@@ -147,7 +147,13 @@ finish(Verification *self)
 		if (self->verifier->options.transactions.topic)
 			verifier_catch_up(self->verifier);
 		interval = Min(interval, RECHECK_USECS);
+		table->may_be_ahead = !reader->is_keyed;
+		table->events_at_repair = self->subject->event_count;
 	}
+
+	/* Events have come since, and have doubled nothing. */
+	else if (table->events_at_repair != self->subject->event_count)
+		table->may_be_ahead = false;
 	table->reason = withheld_columns_doubt(reader->source, reader->pair->source);
 	table->state = table->reason ? TABLE_SUSPECT : TABLE_OK;
 	table->verified_at = GetCurrentTimestamp();

@@ -39,6 +39,7 @@ typedef struct Subject
 	/* Of the events in its partitions' topics, which do not reach the replica's table. */
 	int64 stray_count;
 	TimestampTz last_stray_at;
+	List *homeless_strays; /* those of the pair's whose topics have stopped, with no table */
 } Subject;
 
 /* A transaction as the pipeline's owner.  Neither changes the current memory context. */

@@ -344,14 +344,25 @@ def test_a_change_in_the_topic_of_a_partition_that_the_replica_has_casts_no_doub
     assert db.rows("TABLE t ORDER BY id") == [(1, "a"), (2, "b")]
 
 
-def test_a_change_in_the_topic_of_a_partition_has_its_root_repaired(db, replica):
+def test_a_row_without_a_key_that_is_repaired_before_its_event_is_not_left_double(replica):
+    replica.source.execute("CREATE TABLE log (n int); INSERT INTO log VALUES (1), (2)")
+    pipeline = replica.load("log")
+
+    replica.send("c", "log", {"n": 2}, has_key=False)
+    pipeline.wait()
+
+    replica.wait_until_same("log")
+
+
+@pytest.mark.parametrize("has_schema", [True, False])
+def test_a_change_in_the_topic_of_a_partition_has_its_root_repaired(db, replica, has_schema):
     replica.source.execute(f"""{NOTES} PARTITION BY RANGE (id);
         CREATE TABLE leaf PARTITION OF t DEFAULT; INSERT INTO t VALUES (1, 'a')""")
     replica.load("t")
 
     with injected(db, "before_repair", "pause"):
         replica.source.execute("INSERT INTO t VALUES (2, 'b')")
-        replica.send("c", "leaf", {"id": 2, "note": "b"})
+        replica.send("c", "leaf", {"id": 2, "note": "b"}, has_schema=has_schema)
         wait_until(lambda: "publish.via.partition.root=true" in replica.reason("t"))
 
     wait_until_equal(lambda: db.rows("TABLE t ORDER BY id"), [(1, "a"), (2, "b")])

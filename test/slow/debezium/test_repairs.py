@@ -154,7 +154,8 @@ def test_with_a_source_every_table_ends_equal(db, kafka, source, settings):
             changes = db.column("SELECT statement FROM kafka_sink.schema_change")
             assert f"ALTER TABLE {source.schema}.renamed RENAME TO renamed_to" in changes
         wait_until(lambda: db.rows(DOUBTS), lambda rows: {row[0] for row in rows} <= leftovers, 60)
-        assert db.column("SELECT relation FROM kafka_sink.compare('p') WHERE NOT equal") == []
+        unequal = "SELECT relation, problem FROM kafka_sink.compare('p') WHERE NOT equal"
+        assert db.rows(unequal) == []
 
 
 # The events of each are, field for field, those of a harmless change. PostgreSQL sends no DDL.
