@@ -9,6 +9,8 @@ from harness.pipeline import create_pipeline
 
 pytestmark = pytest.mark.usefixtures("no_broker")
 
+# The planner may put the parts of a condition in any order, so one that can fail stands alone.
+FALLIBLE = "(value ->> 'a')::numeric > 1"
 PARTS = [
     "value ->> 'a' <> 'x'",
     "value ->> 'a' = value ->> 'b'",
@@ -16,7 +18,7 @@ PARTS = [
     "value ->> 'a' IN ('1.50', 'true', '[1, {\"k\": null}]')",
     "value ->> 'a' < 'é' COLLATE \"C\"",
     "value ->> 'b' ~ '^[0-9]'",
-    "(value ->> 'a')::numeric > 1",
+    f"CASE WHEN jsonb_typeof(value -> 'a') = 'number' THEN {FALLIBLE} END",
     "CASE value ->> 'a' WHEN 'x' THEN key IS NULL ELSE raw_key > '4' END",
     "value -> 'a' = '1.5'",
     "topic IS NULL",
@@ -40,8 +42,8 @@ def test_it_keeps_and_rejects_the_same_messages(db, table):
     random = Random(0)
     messages = [random_message(random, number) for number in range(60)]
     pipeline = create_pipeline(db, "topic", enabled=False)
-    for _ in range(40):
-        condition, outcomes = random_condition(random), []
+    for condition in [FALLIBLE, *(random_condition(random) for _ in range(40))]:
+        outcomes = []
         # The subquery is always true, and calls for a query.
         for where in (condition, f"({condition}) AND (SELECT true)"):
             pipeline.update(processors=[{"filter": {"where": where}}])

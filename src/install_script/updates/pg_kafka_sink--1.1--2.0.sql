@@ -108,6 +108,9 @@ AS 'MODULE_PATHNAME', 'kafka_sink_builtin';
 COMMENT ON FUNCTION kafka_sink.rollup(kafka_sink.message, jsonb) IS
 	'keeps a table equal to a query over the messages; works only inside a pipeline';
 
+-- From PostgreSQL 18, NOT NULL constraints have names, which the new table needs.
+ALTER TABLE kafka_sink.dedupe_state DROP CONSTRAINT dedupe_state_by_pipeline,
+	ALTER pipeline_id DROP NOT NULL, ALTER expires_at DROP NOT NULL;
 ALTER TABLE kafka_sink.dedupe_state RENAME TO old_dedupe_state;
 CREATE TABLE kafka_sink.dedupe_state (
 	high bigint,

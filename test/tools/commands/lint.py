@@ -38,10 +38,14 @@ def c_tidy() -> None:
     flags = shlex.split(run(build.make_command("--eval=flags: ; $(info $(CPPFLAGS))", "flags")))
     flags.append(f"-I{build.folder / 'src'}")
 
+    # The tests build only with injection points, so this is what checks the users' build.
+    users_flags = [flag for flag in flags if flag != "-DWITH_INJECTION_POINTS"]
+
     def findings(source: Path) -> str:
+        chosen = flags if source.name == "injection.c" else users_flags
         try:
             # Assertions tell the analyzer what cannot happen.
-            run(["clang-tidy", "--quiet", source, "--", *flags, "-DUSE_ASSERT_CHECKING"])
+            run(["clang-tidy", "--quiet", source, "--", *chosen, "-DUSE_ASSERT_CHECKING"])
         except RuntimeError as failure:
             return str(failure).partition("\n")[2]
         return ""
