@@ -16,8 +16,9 @@ from harness.wait import wait_until, wait_until_equal
 
 
 def _require_same(what: str, found: Sequence[object], expected: Sequence[object]) -> None:
-    for one, other in zip_longest(found, expected):
-        assert one == other, f"{what}: found {one}, expected {other}"
+    for place, (one, other) in enumerate(zip_longest(found, expected)):
+        before = found[max(place - 2, 0) : place]
+        assert one == other, f"{what}: after {before}, found {one}, expected {other}"
 
 
 def check_counts(scene: Scene) -> None:

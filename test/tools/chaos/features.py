@@ -3,6 +3,7 @@
 from collections import Counter, defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from itertools import groupby
 from typing import Any
 
 Message = dict[str, int]
@@ -81,6 +82,8 @@ def _every_version(messages: Sequence[Message]) -> Outcome:
         FROM chronicle_history v WINDOW by_key AS (PARTITION BY key ORDER BY history_id)
         ORDER BY key, history_id"""
     rows = [(m["key"], m["n"], m["n"], True) for m in sorted(applied, key=lambda m: m["key"])]
+    # After a truncation a key's newest message may be read again, and then changes no value.
+    rows = [row for row, _ in groupby(rows)]
     current = sorted({message["key"]: message["n"] for message in applied}.items())
     tables = {versions: rows, "SELECT key, n FROM chronicle ORDER BY key": current}
     return tables, len(messages) - len(applied)
