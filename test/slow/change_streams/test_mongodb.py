@@ -184,9 +184,10 @@ def without_nulls(row: dict[str, Any]) -> dict[str, Any]:
 @pytest.mark.parametrize(("events", "config"), CONNECTORS.values(), ids=CONNECTORS)
 def test_a_replica_equals_its_source(db, kafka, events, config):
     prefix = unique_name("source")
-    topics = {
-        name: kafka.create_topic(f"{prefix}.shop.{name}") for name in ("types", "carts", "end")
-    }
+    topics = {name: kafka.create_topic(f"{prefix}.shop.{name}") for name in ("types", "carts")}
+    changes = len(UPDATES) + sum(range(len(UPDATES) + 1)) + 3
+    # Debezium adds two tombstones, and MongoDB's connector the event of the index.
+    extras = 2 if events == "debezium" else 1
     with running_mongodb() as (client, uri):
         shop = client.shop
         shop.types.insert_one(of_every_type(_id=1))
@@ -195,8 +196,9 @@ def test_a_replica_equals_its_source(db, kafka, events, config):
             wait_until_sent(topics["types"], 1)
             wait_until_sent(topics["carts"], 3)
             change_everything(shop)
-            shop.end.insert_one({})
-            wait_until_sent(topics["end"], 1)
+            # An event in another topic would not show that these have been sent.
+            wait_until_sent(topics["types"], 4)
+            wait_until_sent(topics["carts"], 3 + changes + extras)
         carts = {
             str(c["_id"]): without_nulls(c | {"_id": str(c["_id"])}) for c in shop.carts.find()
         }
@@ -237,6 +239,8 @@ def test_ids_and_fields_of_mixed_types_and_a_dropped_collection(db, kafka, event
             shop.dropped.drop()
             shop.end.insert_one({})
             wait_until_sent(end, 1)
+            wait_until_sent(mixed, 7)
+            wait_until_sent(dropped, 2 if events == "mongodb" else 1)
         events_of_dropped = dropped.end_offsets()[0]
 
     replicate(db, prefix, events)
