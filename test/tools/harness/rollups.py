@@ -64,7 +64,8 @@ def check_rollups(db: Database, kafka: Kafka, seed: int) -> None:
         if start % 1000 == 250:
             victim = random.choice(sorted(wait_until(pipeline.worker_pids)))
             db.execute("SELECT pg_terminate_backend(%s::int)", [victim])
-    pipeline.wait()
+    # On Citus, each of some 260 bad messages takes round trips to the nodes.
+    pipeline.wait(120)
     stored = db.value("SELECT count(*) FROM t")
     for table, query in QUERIES.items():
         assert_equal_to_query(db, table, query)
