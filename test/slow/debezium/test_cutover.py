@@ -7,6 +7,7 @@ from debezium.replica import PATIENCE, Recipe, running_replica
 from harness.manual import check_examples, examples_of
 from harness.servers.source import link_source
 from harness.system import CHECKOUT
+from harness.wait import wait_until
 
 pytestmark = pytest.mark.timeout(PATIENCE)
 
@@ -34,6 +35,9 @@ def test_the_guide_leads_to_a_database_that_can_take_over(
             source.execute("UPDATE users SET email = 'b'")
             source.execute("INSERT INTO orders (buyer) SELECT 1 FROM generate_series(1, 5000)")
             source.execute("CHECKPOINT")
+            # IF NOT EXISTS fails beside a transaction that is creating the same table.
+            tables = "SELECT to_regclass('users'), to_regclass('orders'), to_regclass('empty')"
+            wait_until(lambda: all(db.rows(tables)[0]), timeout=PATIENCE)
 
             page = (CHECKOUT / "doc/guides/cutover.md").read_text("utf-8")
             names = {"sql no-run": "sql", "'shop'": "'p'"}
