@@ -71,7 +71,8 @@ def test_one_altered_cell_is_found(db, source, rows):
     print(f"the session grew by {growth} MB")
     assert IS_SANITIZED or growth < 32
 
-    db.execute("TRUNCATE t")
+    # The keys of so many differing rows go to a file.
+    db.execute("RESET temp_file_limit; TRUNCATE t")
     assert len(compare(db)["public.t"][3]) == 10
 
 
