@@ -178,6 +178,21 @@ def test_a_migration_without_events_is_followed(replica, migration):
     replica.wait_until_same("t")
 
 
+def test_a_search_that_is_under_way_begins_again_when_the_key_changes(db, replica):
+    fill(replica.source, 200)
+    pipeline = replica.load("t")
+    pipeline.pause()
+    wait_until_equal(lambda: db.column(VERIFIERS), [])
+    # As a search of a large table leaves it, with the old key's value 150 packed.
+    db.execute(r"UPDATE kafka_sink.verified_table SET position = 't150\000'")
+    replica.source.execute("""ALTER TABLE t DROP CONSTRAINT t_pkey, ADD PRIMARY KEY (note, id);
+        DELETE FROM t WHERE id = 7""")
+
+    pipeline.update(enabled=True)
+
+    replica.wait_until_same("t")
+
+
 def test_a_column_is_copied_only_once_an_event_has_brought_it(db, replica):
     source = replica.source
     source.execute(f"""{NOTES}; ALTER TABLE t ADD secret text, ADD unused text;
