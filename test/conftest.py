@@ -11,6 +11,7 @@ import pytest
 
 from harness.data.numbered import create_table
 from harness.database import Database
+from harness.install.build import build_for_tests
 from harness.install.installation import Installation, private_installation
 from harness.install.releases import released_installation
 from harness.servers.broker import Broker, running_broker
@@ -45,7 +46,7 @@ def installation() -> Iterator[Installation]:
     with (
         released_installation(release)
         if release
-        else private_installation(injection_points="yes") as installation
+        else private_installation(build_for_tests()) as installation
     ):
         yield installation
 

@@ -7,7 +7,7 @@ from chaos.faults import SHARES
 from chaos.point_faults import POINT_SHARES, POINTS, crash_at, fail_at_a_point
 from chaos.run import run_chaos
 from harness.injection import points_in_source
-from harness.install.build import Build
+from harness.install.build import build_for_tests
 from harness.install.releases import released_installation
 from harness.servers.broker import running_cluster
 from harness.wait import wait_until
@@ -27,7 +27,7 @@ def test_there_is_a_crash_for_every_injection_point():
 @pytest.mark.drill
 @pytest.mark.timeout(600)
 def test_every_offset_is_accounted_for_after_an_update_and_a_crash_at_each_point(shared_broker):
-    build = Build(injection_points="yes")
+    build = build_for_tests()
     build.make()
     with released_installation("1.1") as old:
         good, bad = run_chaos(old, [shared_broker], list(POINT_SHARES), seed=1, update_to=build)

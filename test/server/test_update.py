@@ -6,7 +6,7 @@ import psycopg
 import pytest
 
 from harness.data.numbered import create_table, numbered, stored_ids
-from harness.install.build import Build, pg_config
+from harness.install.build import build_for_tests, pg_config
 from harness.install.releases import FOLDER, RELEASES, released_installation
 from harness.pipeline import create_pipeline, running_workers
 from harness.servers.postgres import running_postgres
@@ -172,7 +172,7 @@ def test_the_real_release_is_updated_and_goes_on_from_its_offsets(kafka, topic, 
         (letter,), (definition,) = pipeline.dead_letters(), db.records("TABLE kafka_sink.pipeline")
 
         postgres.stop()
-        installation.install(Build(injection_points="yes"))
+        installation.install(build_for_tests())
         position = postgres.log_position()
         postgres.start()
         db.reconnect()

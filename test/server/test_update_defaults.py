@@ -6,7 +6,7 @@ from threading import Event
 
 import pytest
 
-from harness.install.build import Build
+from harness.install.build import build_for_tests
 from harness.install.releases import RELEASES, released_installation
 from harness.pipeline import create_pipeline
 from harness.servers.postgres import running_postgres
@@ -108,7 +108,7 @@ def test_the_real_release_is_updated_under_load(kafka, version):
             try:
                 await_more_rows()
                 postgres.stop()
-                installation.install(Build(injection_points="yes"))
+                installation.install(build_for_tests())
                 postgres.start()
                 db.reconnect()
                 db.execute("ALTER EXTENSION pg_kafka_sink UPDATE")

@@ -18,8 +18,9 @@ pytestmark = pytest.mark.timeout(900)
 
 # The harness is bound to one PG_CONFIG, so another process holds the second installation.
 HOLD_INSTALLATION = """
+from harness.install.build import Build
 from harness.install.installation import private_installation
-with private_installation() as installation:
+with private_installation(Build()) as installation:
     print(installation.root, installation.bindir, sep="\\n", flush=True)
     input()
 """
@@ -36,7 +37,7 @@ def new_installation():
         text=True,
     ) as holder:
         root, bindir = (Path(holder.stdout.readline().strip()) for _ in range(2))
-        yield Installation(root, bindir, build=None)
+        yield Installation(root, bindir)
         holder.communicate("\n")
 
 

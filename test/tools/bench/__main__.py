@@ -25,6 +25,7 @@ from bench.transactions import transactions
 from bench.ways_in import ways_in
 from bench.workloads import ORDERS, WORKLOADS
 from harness.database import Database
+from harness.install.build import Build
 from harness.install.installation import private_installation
 from harness.servers.broker import running_broker
 from harness.servers.kafka import Kafka
@@ -112,7 +113,7 @@ def run(name: str, options: argparse.Namespace, db: Database, kafka: Kafka, fold
 def main() -> None:
     options = parse_options()
     with ExitStack() as stack:
-        installation = stack.enter_context(private_installation())
+        installation = stack.enter_context(private_installation(Build()))
         postgres = stack.enter_context(running_postgres(installation, **SETTINGS))
         folder = options.keep or stack.enter_context(scratch_folder("bench"))
         address = os.environ.get("TEST_KAFKA_BROKERS")

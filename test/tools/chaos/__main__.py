@@ -7,7 +7,7 @@ import secrets
 import signal
 
 from chaos.run import mix, run_chaos
-from harness.install.build import Build
+from harness.install.build import build_for_tests
 from harness.install.releases import released_installation
 from harness.servers.broker import running_cluster
 
@@ -29,7 +29,7 @@ def main() -> None:
     faults = mix(math.ceil(arguments.faults / rounds))
     total = rounds * len(faults)
     print(f"{total} faults; to repeat their order: make chaos SEED={arguments.seed}")
-    build = Build(injection_points="yes")
+    build = build_for_tests()
     # Not in mid-stream, where it would take minutes.
     build.make()
     counts = []

@@ -8,6 +8,7 @@ import textwrap
 
 from confluent_kafka import Producer
 
+from harness.install.build import Build
 from harness.install.installation import private_installation
 from harness.servers.kafka import Kafka, Topic
 from harness.servers.postgres import Postgres, running_postgres
@@ -120,7 +121,7 @@ def main() -> int:
     if bool(options.brokers) != bool(options.topic):
         parser.error("give both the brokers and the topic, or neither")
 
-    with private_installation() as installation, running_postgres(installation) as postgres:
+    with private_installation(Build()) as installation, running_postgres(installation) as postgres:
         if options.brokers:
             return show(postgres, CONNECT + LOAD_ANY_TOPIC + REPORT, options.brokers, options.topic)
         return show_samples(postgres)

@@ -7,7 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from commands.layers import dependencies, violations
-from harness.install.build import Build
+from harness.install.build import build_for_tests
 from harness.system import CHECKOUT, run
 
 
@@ -21,18 +21,18 @@ def c_format() -> None:
 
 
 def c_warnings() -> None:
-    Build(COPT="-Werror", injection_points="yes").make()
+    build_for_tests(COPT="-Werror").make()
 
 
 def c_layers() -> None:
-    build = Build(COPT="-Werror", injection_points="yes")
+    build = build_for_tests(COPT="-Werror")
     build.make()
     if found := violations(dependencies(build.folder)):
         raise RuntimeError("\n".join(found))
 
 
 def c_tidy() -> None:
-    build = Build(COPT="-Werror", injection_points="yes")
+    build = build_for_tests(COPT="-Werror")
     # Generated includes exist only in the build's folder.
     build.make()
     flags = shlex.split(run(build.make_command("--eval=flags: ; $(info $(CPPFLAGS))", "flags")))

@@ -9,7 +9,7 @@ from contextlib import ExitStack, contextmanager, nullcontext
 from pathlib import Path
 
 from harness.data.numbered import numbered
-from harness.install.build import pg_config
+from harness.install.build import build_for_tests, pg_config
 from harness.install.installation import private_installation
 from harness.servers.broker import running_broker
 from harness.servers.kafka import Kafka
@@ -46,14 +46,15 @@ def main(names: list[str]) -> int:
     if specs and not (tester := _isolation_tester()).exists():
         print(f"skipped {', '.join(specs)}: this PostgreSQL has no {tester}", flush=True)
         specs = []
+    build = build_for_tests()
     with (
-        private_installation(injection_points="yes") as installation,
+        private_installation(build) as installation,
         _kafka_settings() if _NEEDS_KAFKA in specs else nullcontext({}) as settings,
         # Without preloading, like the servers on which packagers run these tests.
         running_postgres(installation, shared_preload_libraries="", **settings) as postgres,
         scratch_folder("regress") as output,
     ):
-        command = installation.build.make_command(
+        command = build.make_command(
             "installcheck",
             f"REGRESS={' '.join(name for name in names if name not in all_specs)}",
             f"ISOLATION={' '.join(specs)}",

@@ -63,5 +63,9 @@ class Build:
                 copy.write_bytes(content)
 
 
+def build_for_tests(**variables: str) -> Build:
+    return Build(injection_points="yes", **variables)
+
+
 def _sources_in(folder: Path) -> set[Path]:
     return {path.relative_to(folder) for pattern in _SOURCES for path in folder.glob(pattern)}

@@ -20,7 +20,6 @@ _COPIED_PROGRAMS = {"postgres", "initdb", "pg_ctl"}
 class Installation:
     root: Path
     bindir: Path
-    build: Build
 
     def install(self, build: Build) -> None:
         build.make("install", f"DESTDIR={self.root}")
@@ -28,10 +27,8 @@ class Installation:
 
 
 @contextmanager
-def private_installation(
-    install: Callable[[Path], object] | None = None, **variables: str
-) -> Iterator[Installation]:
-    """If given, install is called with the root folder instead of "make install"."""
+def private_installation(source: Build | Callable[[Path], object]) -> Iterator[Installation]:
+    """The source is a build, or a function that installs below the folder that it is given."""
     bindir, sharedir = Path(pg_config("bindir")), Path(pg_config("sharedir"))
     pkglibdir = Path(pg_config("pkglibdir"))
     folders = {bindir, sharedir, sharedir / "extension", pkglibdir}
@@ -41,12 +38,12 @@ def private_installation(
     with scratch_folder("install") as root:
         _mirror([folder for folder in folders if folder.is_dir()], root)
         _redirect_padded_paths(_below(root, bindir / "postgres"), [sharedir, pkglibdir], root)
-        installation = Installation(root, _below(root, bindir), Build(**variables))
-        if install:
-            install(root)
-            _open_to_all(root)
+        installation = Installation(root, _below(root, bindir))
+        if isinstance(source, Build):
+            installation.install(source)
         else:
-            installation.install(installation.build)
+            source(root)
+            _open_to_all(root)
         yield installation
 
 

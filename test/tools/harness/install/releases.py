@@ -26,6 +26,5 @@ def released_installation(version: str) -> Iterator[Installation]:
     run(["tar", "--extract", "--file", archive, "--directory", source])
 
     # Unoptimized, since building it takes longer than any test of it.
-    build = Build(source, COPT="-O0")
-    with private_installation(lambda root: build.make("install", f"DESTDIR={root}")) as result:
-        yield result
+    with private_installation(Build(source, COPT="-O0")) as installation:
+        yield installation
