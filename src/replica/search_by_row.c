@@ -103,6 +103,9 @@ scan(Search *search)
 	MemoryContextDelete(context);
 	row_pile_end(sorting.rows);
 	search->is_done = true;
+
+	/* The table may have lost its key in the middle of a search. */
+	search->position = (Bytes){0};
 }
 
 static Difference

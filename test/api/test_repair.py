@@ -178,19 +178,35 @@ def test_a_migration_without_events_is_followed(replica, migration):
     replica.wait_until_same("t")
 
 
-def test_a_search_that_is_under_way_begins_again_when_the_key_changes(db, replica):
-    fill(replica.source, 200)
+@pytest.mark.parametrize(
+    ("in_source", "in_replica"),
+    [
+        ("DROP CONSTRAINT t_pkey, ADD PRIMARY KEY (code)", "ALTER code SET NOT NULL"),
+        (None, "DROP CONSTRAINT t_pkey"),
+    ],
+    ids=["another key", "no key"],
+)
+def test_a_search_begins_again_when_the_key_changes(db, replica, in_source, in_replica):
+    table = "CREATE TABLE t (id int PRIMARY KEY, code uuid UNIQUE)"
+    db.execute(table)
+    replica.source.execute(
+        f"{table}; INSERT INTO t SELECT n, md5(n::text)::uuid FROM generate_series(1, 200) n"
+    )
     pipeline = replica.load("t")
     pipeline.pause()
     wait_until_equal(lambda: db.column(VERIFIERS), [])
-    # As a search of a large table leaves it, with the old key's value 150 packed.
+    # As a search of a large table leaves it. The value 150 is no uuid.
     db.execute(r"UPDATE kafka_sink.verified_table SET position = 't150\000'")
-    replica.source.execute("""ALTER TABLE t DROP CONSTRAINT t_pkey, ADD PRIMARY KEY (note, id);
-        DELETE FROM t WHERE id = 7""")
+    db.execute(f"ALTER TABLE t {in_replica}; DELETE FROM t WHERE id = 7")
+    if in_source:
+        replica.source.execute(f"ALTER TABLE t {in_source}")
 
     pipeline.update(enabled=True)
+    replica.repair()
 
     replica.wait_until_same("t")
+    # While a search has a position, cascading deletes are not looked for.
+    assert db.column("SELECT position FROM kafka_sink.verified_table") == [None]
 
 
 def test_a_column_is_copied_only_once_an_event_has_brought_it(db, replica):
