@@ -4,6 +4,8 @@
  */
 #include "postgres.h"
 
+#include "access/xact.h"
+
 #include "engine/failure.h"
 #include "util/back_off.h"
 #include "util/blame.h"
@@ -69,6 +71,17 @@ may_pass_in_smaller_batches(const ErrorData *error)
 		   error->sqlerrcode == ERRCODE_PROGRAM_LIMIT_EXCEEDED;
 }
 
+static bool
+needs_new_process(const Worker *worker, const ErrorData *error)
+{
+	/* A retry would write again what has been committed.  A new process reads the offsets. */
+	if (worker->is_behind_database)
+		return true;
+
+	/* ALTER DATABASE and ALTER ROLE reach only the sessions that begin afterwards. */
+	return error->sqlerrcode == ERRCODE_READ_ONLY_SQL_TRANSACTION && DefaultXactReadOnly;
+}
+
 static void
 record_failure(Worker *worker, const char *text)
 {
@@ -92,9 +105,7 @@ worker_recover(Worker *worker, const ErrorData *error)
 		log_error(worker, error, is_fatal);
 	if (is_fatal)
 		record_failure(worker, text);
-
-	/* A retry would write again what has been committed.  A new process reads the offsets. */
-	if (worker->is_behind_database)
+	if (needs_new_process(worker, error))
 		ereport(FATAL, errcode(error->sqlerrcode), errmsg_internal("%s", error->message));
 
 	slot_show_error(worker, text);

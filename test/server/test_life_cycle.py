@@ -287,15 +287,14 @@ def test_a_file_that_may_not_grow_is_an_outage(db, topic):
     assert pipeline.counts() == (1000, 0, 0)
 
 
-@pytest.mark.drill
-def test_a_read_only_database_is_waited_for(db, topic):
-    db.execute(f"ALTER DATABASE {db.name} SET default_transaction_read_only = on")
+@pytest.mark.parametrize("scope", ["DATABASE", "ROLE CURRENT_USER IN DATABASE"])
+def test_a_read_only_database_is_waited_for(db, topic, scope):
+    db.execute(f"ALTER {scope} {db.name} SET default_transaction_read_only = on")
     topic.produce(numbered([1]))
     pipeline = create_pipeline(db, topic)
     pipeline.wait_for_error("read-only")
 
-    db.execute(f"ALTER DATABASE {db.name} RESET ALL")
-    pipeline.update(enabled=True)
+    db.execute(f"ALTER {scope} {db.name} RESET ALL")
 
     pipeline.wait()
     assert pipeline.counts() == (1, 0, 0)
