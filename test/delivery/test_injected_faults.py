@@ -55,6 +55,8 @@ def test_a_pipeline_that_is_paused_before_the_fence_commits_nothing(db, topic, t
 @pytest.mark.parametrize("options", [{}, {"version_column": "n"}], ids=["direct", "search"])
 def test_a_key_that_comes_between_the_search_and_the_write_is_updated(db, topic, options):
     db.execute("CREATE TABLE t (id int PRIMARY KEY, n int, own text)")
+    if not options:
+        db.execute(f"ALTER DATABASE {db.name} SET kafka_sink.direct_insert = on")
     pipeline = create_pipeline(db, topic, mode="upsert", options=options)
     with injected(db, "write: searched", "pause"):
         topic.produce([{"id": 1, "n": 2}, {"id": 2, "n": 2}])

@@ -97,6 +97,7 @@ def test_it_equals_a_statement_for_each_row(db, no_broker, is_partitioned, mode,
 def test_one_index_is_filled_after_another(db, no_broker):
     db.execute("CREATE EXTENSION pg_walinspect; CREATE TABLE t (id int PRIMARY KEY, n int UNIQUE)")
     pipeline = create_pipeline(db, "x", enabled=False)
+    db.execute("SET kafka_sink.direct_insert = on")
     start = db.value("SELECT pg_current_wal_flush_lsn()")
 
     pipeline.ingest({"id": n, "n": n * 7 % 200} for n in range(200))
@@ -118,6 +119,7 @@ def test_one_index_is_filled_after_another(db, no_broker):
 def test_keys_that_count_upwards_take_one_search_and_equal_rows_no_write(db, no_broker):
     db.execute("CREATE TABLE t (id int PRIMARY KEY, note text)")
     db.execute("INSERT INTO t SELECT generate_series(0, 999), 'old'")
+    db.execute("SET kafka_sink.direct_insert = on")
     pipeline = create_pipeline(db, "x", enabled=False, mode="upsert")
     query = "SELECT idx_scan, n_tup_upd FROM pg_stat_xact_user_tables WHERE relname = 't'"
     with db.connection.transaction():
