@@ -150,6 +150,13 @@ def no_broker(db: Database) -> None:
 
 
 @pytest.fixture
+def icu(db: Database) -> None:
+    """For a test that needs ICU's collations, which conda-forge's PostgreSQL 16 lacks."""
+    if not db.value("SELECT count(*) FROM pg_collation WHERE collname = 'und-x-icu'"):
+        pytest.skip("this PostgreSQL was built without ICU")
+
+
+@pytest.fixture
 def topic(kafka: Kafka) -> Topic:
     """An empty topic with one partition."""
     return kafka.create_topic()

@@ -135,7 +135,7 @@ def test_only_the_rows_that_differ_are_written(db, replica):
     assert db.value("SELECT verified_at > now() - interval '1 min' FROM kafka_sink.table_status")
 
 
-def test_keys_that_the_two_sides_sort_differently_and_rows_without_a_key(db, replica):
+def test_keys_that_the_two_sides_sort_differently_and_rows_without_a_key(db, replica, icu):
     replica.source.execute("""
         CREATE TABLE t (id text COLLATE "und-x-icu", n int, PRIMARY KEY (id, n));
         INSERT INTO t SELECT chr(65 + n % 26 + n % 2 * 32) || '''\\', n

@@ -179,7 +179,7 @@ def test_an_upsert_of_new_keys_needs_the_same_grants_either_way(db, no_broker, s
 
 @pytest.mark.parametrize("setting", ["on", "off"])
 @pytest.mark.parametrize("size", [1, 4])
-def test_a_key_is_compared_in_the_collation_of_its_index(db, no_broker, setting, size):
+def test_a_key_is_compared_in_the_collation_of_its_index(db, no_broker, icu, setting, size):
     db.execute(
         f"""SET kafka_sink.direct_insert = {setting};
         CREATE COLLATION anycase

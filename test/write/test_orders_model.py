@@ -32,8 +32,8 @@ class Layout:
     @property
     def schema(self):
         collate = "COLLATE anycase" if self.collation == "column" else ""
-        sql = f"""CREATE COLLATION IF NOT EXISTS anycase {IGNORING_CASE};
-            CREATE TABLE t (id int NOT NULL, code text {collate} NOT NULL, v int);
+        sql = f"CREATE COLLATION IF NOT EXISTS anycase {IGNORING_CASE};" if self.collation else ""
+        sql += f"""CREATE TABLE t (id int NOT NULL, code text {collate} NOT NULL, v int);
             CREATE UNIQUE INDEX ON t (id, code {"COLLATE anycase" if self.collation else ""});"""
         if not self.has_foreign_keys:
             return sql
@@ -196,13 +196,18 @@ WRITERS = {
 }
 
 
+@pytest.fixture(params=LAYOUTS, ids=str)
+def layout(request):
+    if request.param.collation:
+        request.getfixturevalue("icu")
+    return request.param
+
+
 @pytest.mark.parametrize("writer", WRITERS)
-@pytest.mark.parametrize("layout", LAYOUTS, ids=str)
 def test_ingest_equals_the_model(db, no_broker, layout, writer):
     check_against_model(db, None, layout, WRITERS[writer])
 
 
-@pytest.mark.parametrize("layout", LAYOUTS, ids=str)
 def test_a_worker_equals_the_model(db, topic, layout):
     writer = random.Random(f"{SEED} {layout}").choice(list(WRITERS))
     check_against_model(db, topic, layout, WRITERS[writer])
