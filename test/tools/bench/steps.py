@@ -52,12 +52,16 @@ _READING = [
 ]
 
 
+# The table takes only order_id, since writing is not what is measured.
+_ONE_COLUMN = {"unknown_fields": "ignore"}
+
+
 def _costs(db: Database, topic: Topic, chain: list[Any], **columns: Any) -> list[float]:
     query = "SELECT 1e9 * extract(epoch FROM total_time)::float8 / calls"
     rounds = []
     for _ in range(3):
         with target(db, "order_id bigint"):
-            _, pipeline = load(db, topic, processors=chain, **columns)
+            _, pipeline = load(db, topic, processors=chain, options=_ONE_COLUMN, **columns)
             rounds.append(db.column(f"{query} FROM kafka_sink.step_status ORDER BY step"))
             remove(pipeline)
     return [median(costs) for costs in zip(*rounds, strict=True)]
